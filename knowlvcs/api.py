@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, Unpack
 
 from knowlvcs.errors import InvalidInputError
-from knowlvcs.exchange import exporting, importing, remotes, sync
+from knowlvcs.exchange import cloning, exporting, importing, remotes, sync
 from knowlvcs.exchange.jsonl_import import ImportOptions
 from knowlvcs.knowledge.item import Item
 from knowlvcs.projections.index import Filter
@@ -84,7 +84,7 @@ class Memory:
     @classmethod
     def clone(cls, source: StrPath, path: StrPath, *, host: Host | None = None) -> Self:
         """Start a store from a remote, and open it."""
-        sync.clone(os.fspath(source), Path(path), host)
+        cloning.clone(os.fspath(source), Path(path), host)
         return cls(path, host=host)
 
     def store(

@@ -8,7 +8,7 @@ import typer
 from knowlvcs.cli.common import DryRun, Json, Policy, host, open_project, show
 from knowlvcs.cli.reports import exit_if_refused, report_lines
 from knowlvcs.cli.terminal import plural, safe
-from knowlvcs.exchange import remotes
+from knowlvcs.exchange import cloning, remotes
 from knowlvcs.exchange import sync as syncing
 
 RemoteArgument = Annotated[
@@ -46,7 +46,7 @@ def clone(
 
     Example: knowl clone git@example.com:harbour/ferry-api.git .
     """
-    report = syncing.clone(url, folder or syncing.default_folder(url), host(), ref)
+    report = cloning.clone(url, folder or cloning.default_folder(url), host(), ref)
     empty = "" if report["head"] else ". The source holds no memory yet."
     show(as_json, report, [f"Cloned into {safe(report['root'])}{empty}"])
 
