@@ -32,13 +32,17 @@ def _log_warning(message: str) -> None:
 
 
 class Host(Struct, frozen=True):
-    """`progress` gets a task, how much is done, and the total if known. `client` goes in commits."""
+    """`progress` gets a task, how much is done, and the total if known. `client` goes in commits.
+
+    `confirm` puts a yes-or-no question to a person. Without it, nothing is asked.
+    """
 
     clock: Callable[[], datetime] = system_clock
     random: Callable[[int], bytes] = os.urandom
     progress: Callable[[str, int, int | None], None] | None = None
     warn: Callable[[str], None] = _log_warning
     client: str | None = None
+    confirm: Callable[[str], bool] | None = None
 
     def now(self) -> str:
         return format_time(self.clock())

@@ -7,7 +7,10 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from knowlvcs.knowledge import fields
-from knowlvcs.knowledge.item import Item
+from knowlvcs.knowledge.edits import is_live
+from knowlvcs.knowledge.item import Item, item_of
+from knowlvcs.knowledge.keys import ITEMS, ItemId
+from knowlvcs.knowledge.record import Record
 from knowlvcs.knowledge.state import State
 from knowlvcs.objects.tree import EMPTY_TREE
 from knowlvcs.projections.index import Filter, Found, Index
@@ -19,16 +22,23 @@ T = TypeVar("T")
 
 
 class Listed(Struct, frozen=True):
-    """An item, and what is known about it only here."""
+    """An item, and what is known about it only here. `conflicted` are its fields in conflict."""
 
     item: Item
     private: bool = False
+    conflicted: list[str] = []
     score: float | None = None
+
+    @classmethod
+    def of(cls, item_id: ItemId, record: Record, private: bool = False) -> "Listed":
+        return cls(item_of(item_id, record), private, list(map(fields.label, record.conflicts())))
 
     def to_json(self) -> dict[str, Any]:
         shown = self.item.to_json()
         if self.private:
             shown["local"] = True
+        if self.conflicted:
+            shown["conflicted"] = self.conflicted
         if self.score is not None:
             shown["score"] = self.score
         return shown
@@ -42,8 +52,9 @@ class Scope(Struct, frozen=True):
     def load(self, found: Iterable[Found]) -> Iterator[Listed]:
         """Text always comes from the log. An item that has gone since it was indexed is left out."""
         for item_id, private in found:
-            if item := (self.private if private else self.shared).item(item_id):
-                yield Listed(item, private)
+            record = (self.private if private else self.shared).record(ITEMS + item_id)
+            if record and is_live(record):
+                yield Listed.of(item_id, record, private)
 
 
 def check_filter(wanted: Filter) -> None:
