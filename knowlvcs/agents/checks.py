@@ -23,7 +23,8 @@ def _registration(root: Path, name: str, config: ConfigFile) -> Finding:
     if not launch.can_start(config.entry, root):
         program = launch.words_of(config.entry)[0]
         message = f"{config.name} starts the server with {program}, which is not on this machine."
-        return Finding(name, ERROR, message, f"Run `knowl init {name}`.")
+        fix = launch.how_to_get(program) if launch.is_portable(program) else f"Run `knowl init {name}`."
+        return Finding(name, ERROR, message, fix)
     if config.entry.get("enabled") is False or config.entry.get("disabled") is True:
         return Finding(name, WARNING, f"{config.name} turns the server off.", "Turn it on there.")
     return Finding(name, OK, f"{config.name} registers the server.")

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import sys
-from pathlib import Path
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, Literal
 
 # Plain `knowl` may be the Node.js tool. This name is ours alone.
@@ -36,6 +36,18 @@ def can_start(entry: Any, root: Path) -> bool:
     if "$" in program:  # Only the host knows what its variables hold.
         return True
     return "\0" not in program and bool(shutil.which(root / program if os.path.dirname(program) else program))
+
+
+def is_portable(program: str) -> bool:
+    """Whether it is named by no full path, and so may serve the whole team even if it is missing here."""
+    return not (PurePosixPath(program).is_absolute() or PureWindowsPath(program).is_absolute())
+
+
+def how_to_get(program: str) -> str:
+    """Advice for a portable program that is missing. It leaves the config alone, since others share it."""
+    if os.path.dirname(program):
+        return "Install it at that path."
+    return f"Put `{program}` on your PATH{', as pipx does' if program == PORTABLE else ''}."
 
 
 def _on_every_path() -> bool:

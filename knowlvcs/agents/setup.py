@@ -49,8 +49,10 @@ def _taken(name: str, config: ConfigFile) -> InvalidInputError:
 
 
 def _still_good(entry: Any, root: Path, command: list[str]) -> bool:
-    """One of ours that works stays as the user has it, unless it names a path that is no longer needed."""
+    """A portable entry stays, since a team may share it. So does a full path that works and is needed."""
     words = launch.words_of(entry)
+    if launch.is_portable(words[0]):
+        return True
     needless_path = command == [launch.PORTABLE] and words[1:4] == ["-P", "-m", "knowlvcs"]
     return launch.can_start(entry, root) and not needless_path
 
@@ -72,6 +74,14 @@ def _registration(
     if _still_good(config.entry, root, command):
         return "unchanged", config.data, launch.words_of(config.entry)
     return "updated", config.with_entry(start, afresh=False), words
+
+
+def _missing_program(root: Path, config: ConfigFile) -> str | None:
+    """A warning for an entry that was kept although it cannot start here."""
+    if launch.can_start(config.entry, root):
+        return None
+    program = launch.words_of(config.entry)[0]
+    return f"It starts with {program}, which is not on this machine. {launch.how_to_get(program)}"
 
 
 def plan(root: Path, names: Sequence[str], *, replace: bool = False) -> Plan:
@@ -100,7 +110,8 @@ def plan(root: Path, names: Sequence[str], *, replace: bool = False) -> Plan:
                 "config": config.name,
                 "registration": registration,
                 "command": words,
-                "portable": not os.path.isabs(words[0]),
+                "portable": launch.is_portable(words[0]),
+                "warning": _missing_program(root, config) if registration == "unchanged" else None,
                 "instructions": instructions.name,
                 "note": note,
                 "nextStep": host.next_step,

@@ -130,6 +130,43 @@ def test_a_command_of_the_users_own_that_runs_this_server_stays(knowl):
     assert path.read_text() == text and not faults(knowl)
 
 
+def register(machine, agent, command, *arguments):
+    config, section, _ = FILES[agent]
+    if agent == "codex":
+        text = f"[{section}.knowl]\ncommand = {json.dumps(command)}\nargs = {json.dumps(arguments)}\n"
+    else:
+        text = json.dumps({section: {"knowl": {"command": command, "args": arguments}}})
+    return put(machine, config, text)
+
+
+@pytest.mark.parametrize(
+    ("agent", "command", "advice"),
+    [
+        *((agent, ["knowlvcs"], "Put `knowlvcs` on your PATH") for agent in HOSTS),
+        ("claude", ["absent-runner", "run", "knowlvcs"], "Put `absent-runner` on your PATH"),
+        ("codex", ["env/bin/python", "-P", "-m", "knowlvcs"], "Install it at that path"),
+        ("vscode", ["${workspaceFolder}/env/bin/knowlvcs"], "Install it at that path"),
+    ],
+)
+def test_a_portable_entry_that_cannot_start_here_is_replaced_only_when_told(knowl, agent, command, advice):
+    config = register(knowl, agent, *command, "serve")
+    shared = config.read_bytes()
+    (report,) = knowl.json("init", agent)["agents"]
+    assert (report["registration"], report["portable"], config.read_bytes()) == ("unchanged", True, shared)
+    (fault,) = faults(knowl, code=1)
+    assert advice in fault and "knowl init" not in fault and advice in report["warning"]
+    (report,) = knowl.json("init", agent, "--replace")["agents"]
+    assert words(knowl, agent)[0] == sys.executable and report["warning"] is None and not faults(knowl)
+
+
+@pytest.mark.parametrize("program", ["/gone/bin/knowlvcs", "C:\\Tools\\knowlvcs.exe"])
+def test_another_machines_full_path_is_updated(knowl, program):
+    register(knowl, "claude", program, "serve")
+    assert "knowl init claude" in faults(knowl, code=1)[0]
+    knowl.run("init", "claude")
+    assert words(knowl, "claude") == BY_PATH
+
+
 def is_within(old, new):
     rest = iter(new)
     return all(character in rest for character in old)
