@@ -1,5 +1,6 @@
 """What a tool answers: compact, never over a fixed size, and plain about what was cut."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -18,6 +19,7 @@ _MAX_KEYS = 64
 _MAX_NOTE = 2_000
 _SHRINK = 0.7
 _UNSENDABLE = re.compile("[\0\ud800-\udfff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Reply(Struct, frozen=True):
@@ -33,6 +35,22 @@ class Reply(Struct, frozen=True):
         if len(text) > MAX_CHARS:
             notes.append(f"Cut: only the first {MAX_CHARS:,} of {len(text):,} characters are shown.")
         return [text[:MAX_CHARS], *([clip(_sendable("\n".join(notes)), _MAX_NOTE)] if notes else ())]
+
+    def structured(self) -> dict[str, Any] | None:
+        """The whole reply as an object, if its text is JSON but no object, which Gemini CLI rejects.
+
+        Claude Code and Codex show their model this in place of the blocks, so it holds the notes too.
+        """
+        text, *notes = self.blocks()
+        try:
+            value = json.loads(text)
+        except ValueError:
+            return None
+        if isinstance(value, dict):
+            return None
+        # The wire cannot carry a lone surrogate in a value either, so each becomes U+FFFD.
+        items = json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
+        return {"items": items, "notes": notes[0].split("\n")} if notes else {"items": items}
 
 
 def _sendable(text: str) -> str:

@@ -80,6 +80,7 @@ class Service:
         reply = await self._run(context, params.name, params.arguments or {})
         return types.CallToolResult(
             content=[types.TextContent(type="text", text=text) for text in reply.blocks()],
+            structured_content=reply.structured(),
             is_error=reply.refused,
         )
 

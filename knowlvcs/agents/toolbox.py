@@ -52,6 +52,7 @@ _IN_TOOL_TERMS = {
     r"--supersedes ": "give supersedes: ",
     r"--at REV": "`at`",
     r"--(local|private)\b": "local: true",
+    r"add --allow-secret": "ask the user to store it",
 }
 
 

@@ -1,6 +1,7 @@
 """A tool is a function: its signature gives the schema, and its docstring tells a model when to use it."""
 
 import inspect
+import json
 from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from types import NoneType
@@ -16,6 +17,8 @@ from knowlvcs.errors import InvalidInputError
 Effect = Literal["reads", "adds", "changes"]
 
 _NAMESPACE, _PROJECT = "namespace", "project"
+# An empty text clears these fields of an item, so for them it does not mean "left out".
+_CLEARABLE = frozenset(("reasoning", "source", "sourceCommit"))
 _JSON_TYPES = {
     "`str`": "a string",
     "`int`": "an integer",
@@ -50,6 +53,15 @@ class Argument(Struct, frozen=True):
         if self.about.choices:
             schema["enum"] = list(self.about.choices)
         return schema if self.default is None else {**schema, "default": self.default}
+
+    def read(self, value: Any) -> Any:
+        """Some hosts send every value as a string. One that is no JSON is left for `checked` to refuse."""
+        if not isinstance(value, str) or self.schema()["type"] == "string":
+            return value
+        try:
+            return json.loads(value.lower() if self.kind is bool else value)
+        except (ValueError, RecursionError):
+            return value
 
     def checked(self, value: Any) -> Any:
         if self.about.choices and value not in self.about.choices:
@@ -99,9 +111,16 @@ class Tool(Struct, frozen=True):
         schema = {"type": "object", "properties": properties, "additionalProperties": False}
         return {**schema, "required": required} if required else schema
 
+    def _meant(self, name: str, value: Any) -> Any:
+        """The value that was meant. Models send null or a blank text for what they mean to leave out."""
+        known = self.arguments.get(name)
+        if isinstance(value, str) and not value.strip():
+            return value if known and (known.required or name in _CLEARABLE) else None
+        return known.read(value) if known else value
+
     def bind(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """The keywords for `run`. Models send null for what they mean to leave out."""
-        stated = {name: value for name, value in given.items() if value is not None}
+        """The keywords for `run`."""
+        stated = {name: meant for name in given if (meant := self._meant(name, given[name])) is not None}
         if stated.pop(_NAMESPACE, _PROJECT) != _PROJECT:
             raise InvalidInputError(
                 f'The only namespace is "{_PROJECT}", so nothing was done.',

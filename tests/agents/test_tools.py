@@ -216,7 +216,7 @@ def test_history_forgetting_and_restoring(tools, knowl):
         ),
         ("store", {"category": "fact", "title": "T", "content": "C", "tags": "a"}, "expected an array"),
         ("store", {"category": "fact", "title": "T", "content": "C", "tags": [1]}, "tags[0]"),
-        ("store", {"category": "fact", "title": "T", "content": "C", "local": "false"}, "expected a boolean"),
+        ("store", {"category": "fact", "title": "T", "content": "C", "local": "maybe"}, "expected a boolean"),
         ("store", {"category": "fact", "title": "T", "content": "ghp_" + "a1B2" * 9}, "secret"),
         ("decide", {"title": "T", "content": "C", "reasoning": ""}, "reasoning must not be empty"),
         ("query", {"limit": 0}, "limit is wrong"),
