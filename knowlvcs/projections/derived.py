@@ -9,6 +9,7 @@ from typing import ClassVar, Self
 
 from knowlvcs.files import OWNER_FILE
 from knowlvcs.locks import locked
+from knowlvcs.projections.sqlite_check import check_sqlite
 
 _WATERMARKS = "CREATE TABLE watermarks (name TEXT PRIMARY KEY, value BLOB) WITHOUT ROWID"
 
@@ -35,6 +36,7 @@ class Derived:
 
     def __init__(self, folder: Path | None) -> None:
         """With no folder, it lives in memory."""
+        check_sqlite()
         self.path = folder / self.FILE if folder else None
         self.sql = (
             connect(self.path, 10)
@@ -93,8 +95,11 @@ class Derived:
         self.sql.execute("REPLACE INTO watermarks VALUES (?, ?)", (name, value))
 
     def was_replaced(self) -> bool:
+        """Whether the file is another by now, or another release has filled it with its own tables."""
         try:
-            return self.path is not None and self.path.stat().st_ino != self._inode
+            return self.path is not None and (
+                self.path.stat().st_ino != self._inode or self._version() != self.VERSION
+            )
         except FileNotFoundError:
             return True
 

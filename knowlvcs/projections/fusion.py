@@ -5,6 +5,7 @@ from itertools import islice
 
 from knowlvcs.objects.codec import to_bytes
 from knowlvcs.projections.index import Filter, Found, Index
+from knowlvcs.projections.prefixes import query_terms, rank_with_prefixes
 from knowlvcs.projections.ranking import rank
 
 # An item that shares no word with the query must be at least this like it.
@@ -28,15 +29,17 @@ def _admitted(index: Index, wanted: Filter, items: Sequence[Found]) -> Iterator[
 
 
 def fuse(
-    index: Index, terms: Sequence[str], likeness: Mapping[Found, float], wanted: Filter, limit: int
+    index: Index, text: str, likeness: Mapping[Found, float], wanted: Filter, limit: int
 ) -> list[tuple[Found, float]]:
     """The best matches, with scores that are 1 for the best."""
+    terms = query_terms(index, text)
     if not likeness:
-        return rank(index, terms, wanted, limit)
+        return rank_with_prefixes(index, terms, wanted, limit)
     depth = max(limit, _DEPTH)
-    by_words = dict(rank(index, terms, wanted, depth))
+    by_words = dict(rank_with_prefixes(index, terms, wanted, depth))
     # One word in common proves little. Every word does, and a model is poor at names and codes.
-    complete = dict(rank(index, [" AND ".join(terms)], wanted, depth)) if len(terms) > 1 else by_words
+    every_word = " AND ".join(terms.values())
+    complete = dict(rank(index, [every_word], wanted, depth)) if len(terms) > 1 else by_words
     related = [item for item, alike in likeness.items() if alike >= _RELATED and item not in by_words]
     related.sort(key=lambda item: (-likeness[item], item))
     candidates = [

@@ -1,6 +1,5 @@
 """The index of current items: what searches, lists, counts and a write's checks look things up in."""
 
-import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 from zlib import crc32
@@ -9,9 +8,10 @@ from msgspec import Struct
 
 from knowlvcs.knowledge.keys import ItemId, item_id_in
 from knowlvcs.knowledge.state import Change
+from knowlvcs.knowledge.tags import split_tags
 from knowlvcs.objects.codec import to_bytes, to_text
 from knowlvcs.projections.derived import Derived
-from knowlvcs.projections.index_feed import Feed, tag_list
+from knowlvcs.projections.index_feed import SPELLINGS_SUM, Feed, checksum, tag_list
 from knowlvcs.worker import Worker
 
 # An item, and whether it is private.
@@ -33,7 +33,7 @@ class Filter(Struct, frozen=True):
             ("status = ?", self.status),
             ("private = ?", self.private),
             ("freshness != ?", "fresh" if self.stale else None),
-            *(("instr(tags, ?)", tag_list([tag])) for tag in self.tags),
+            *(("instr(tags, ?)", tag_list([key])) for key in split_tags(self.tags)),
         ]
         given = [(test, value) for test, value in tests if value is not None]
         return " AND ".join(test for test, _ in given) or "1", [value for _, value in given]
@@ -45,14 +45,14 @@ def found(rows: Iterable[tuple[bytes, int]]) -> list[Found]:
 
 class Index(Derived):
     FILE = "index.db"
-    # Words are removed by preparing their text again, which depends on Python's Unicode tables.
-    VERSION = 1000 + sys.version_info.minor
+    # The first release used 1000 plus Python's minor version.
+    VERSION = 2
     # Ids and tags are blobs, since SQLite's text cannot hold a lone surrogate.
     TABLES = (
         """CREATE TABLE items (
             row INTEGER PRIMARY KEY, id BLOB, private INTEGER, category TEXT, status TEXT,
             freshness TEXT, updated_at TEXT, tags BLOB, fingerprint INTEGER, exclusive BLOB,
-            successor BLOB, UNIQUE (id, private))""",
+            successor BLOB, kept BLOB, UNIQUE (id, private))""",
         "CREATE INDEX by_fingerprint ON items (fingerprint)",
         "CREATE INDEX by_exclusive ON items (exclusive) WHERE exclusive IS NOT NULL",
         "CREATE INDEX by_successor ON items (successor) WHERE successor IS NOT NULL",
@@ -61,9 +61,12 @@ class Index(Derived):
             successor INTEGER NOT NULL REFERENCES items ON DELETE CASCADE)""",
         "CREATE INDEX by_target ON links (successor)",
         # It keeps no copy of the text, so removing an item means handing it the old text again.
+        # Where another Python might prepare that text differently, `items.kept` has it as it was handed.
         """CREATE VIRTUAL TABLE words USING fts5(
-            title, body, reasoning, tagged, paths, content = '',
+            title, body, reasoning, tagged, places, content = '',
             tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* M* Co'")""",
+        # How often each word occurs as it is spelled, since a stem does not tell how a word starts.
+        "CREATE TABLE spellings (word BLOB PRIMARY KEY, count INTEGER) WITHOUT ROWID",
         """CREATE TABLE tally (
             private INTEGER, category TEXT, status TEXT, count INTEGER,
             PRIMARY KEY (private, category, status)) WITHOUT ROWID""",
@@ -94,7 +97,10 @@ class Index(Derived):
         )
 
     def contents(self) -> dict[str, Any]:
-        """Every entry by name, without row numbers, so that two indexes can be compared."""
+        """Every entry by name, without row numbers, so that two indexes can be compared.
+
+        The words of an item whose text is kept are left out, since they may rightly differ.
+        """
         self.sql.execute(
             "CREATE VIRTUAL TABLE IF NOT EXISTS temp.found USING fts5vocab(main, words, instance)"
         )
@@ -103,13 +109,19 @@ class Index(Derived):
         )
         words = {row: crc32(text) for row, text in self.sql.execute(places)}
         entries: dict[str, Any] = {}
-        for row, item_id, private, *values in self.sql.execute(
+        for row, item_id, private, *values, kept, size, links in self.sql.execute(
             """SELECT items.*, (SELECT sz FROM words_docsize WHERE id = items.row),
             (SELECT group_concat(hex(b.id)) FROM links JOIN items b ON b.row = links.successor WHERE item = items.row)
             FROM items"""
         ):
             name = item_id.decode(errors="backslashreplace") if isinstance(item_id, bytes) else repr(item_id)
-            entries["private " * bool(private) + name] = (*values, words.pop(row, None))
+            indexed = (size, words.pop(row, None))
+            entries["private " * bool(private) + name] = (*values, links, None if kept else indexed)
+        spelled = (
+            "SELECT CAST(word AS BLOB), CAST(count AS INTEGER) FROM spellings WHERE word NOTNULL AND count"
+        )
+        if checksum(self.sql.execute(spelled)) != (self.watermark(SPELLINGS_SUM) or checksum([])):
+            entries["the list of spellings"] = "damaged"
         entries |= {f"the words of row {row}": value for row, value in words.items()}
         entries |= {f"the count of {row[:3]}": row[3] for row in self.tally()}
         return entries | {

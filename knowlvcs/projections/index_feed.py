@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 from zlib import crc32
 
@@ -10,19 +11,23 @@ from knowlvcs.knowledge.fields import PURGE, Values, tags_of
 from knowlvcs.knowledge.item import exclusive_key
 from knowlvcs.knowledge.keys import ITEMS
 from knowlvcs.knowledge.record import Record
+from knowlvcs.knowledge.tags import split_tags
 from knowlvcs.objects.codec import to_bytes
-from knowlvcs.projections.words import searchable
+from knowlvcs.projections.words import searchable, spellings, varies_by_python
 from knowlvcs.worker import Worker
+
+# This watermark lets damage to the list of spellings be noticed.
+SPELLINGS_SUM = "spellings"
 
 _BATCH = 1000
 _ITEMS = "items"
-_WORDS = "words (rowid, title, body, reasoning, tagged, paths)"
-_WIDTHS = {_ITEMS: 11, _WORDS: 6}
+_WORDS = "words (rowid, title, body, reasoning, tagged, places)"
+_WIDTHS = {_ITEMS: 12, _WORDS: 6}
 _SEPARATOR = b"\xff"
 
 
-def tag_list(tags: list[str]) -> bytes:
-    return _SEPARATOR.join((b"", *map(to_bytes, tags), b""))
+def tag_list(keys: Iterable[str]) -> bytes:
+    return _SEPARATOR.join((b"", *map(to_bytes, keys), b""))
 
 
 def fingerprint(values: Values) -> int:
@@ -32,13 +37,22 @@ def fingerprint(values: Values) -> int:
 
 def _texts(values: Values, tags: list[str]) -> list[str]:
     reasons = (values["reasoning"], *(values.get("alternatives") or ()))
-    places = (*(values["affectedPaths"] or ()), values["source"])
-    texts = (
+    places = (*(values["affectedPaths"] or ()), values["source"], values.get("sourceCommit"))
+    return [
         values["title"],
         values["content"],
         *(" ".join(filter(None, part)) for part in (reasons, tags, places)),
-    )
+    ]
+
+
+def _prepared(texts: list[str]) -> list[str]:
     return [text and searchable(text) for text in texts]
+
+
+def checksum(counts: Iterable[tuple[bytes, int]], start: bytes = b"") -> bytes:
+    """A sum over words and their counts, which each update can add its own changes to."""
+    total = int.from_bytes(start) + sum(crc32(word) * count for word, count in counts)
+    return (total % 2**64).to_bytes(8)
 
 
 class Feed:
@@ -49,6 +63,7 @@ class Feed:
         self._private = private
         self._worker = worker
         self._tally: Counter[tuple[str, str]] = Counter()
+        self._spellings: Counter[bytes] = Counter()
         self._first_row = self._next_row = (
             1 + sql.execute("SELECT coalesce(max(row), 0) FROM items").fetchone()[0]
         )
@@ -72,10 +87,16 @@ class Feed:
         self._next_row += 1
         self._tally[category, status] += 1
         self._batched.add(item_id)
-        self._batch[_WORDS] += (row, *_texts(values, tags))
+        texts = _texts(values, tags)
+        prepared = _prepared(texts)
+        # Prepared text has no NUL, so that can part the columns.
+        kept = "\0".join(prepared).encode() if varies_by_python("".join(texts)) else None
+        self._spellings.update(spellings(prepared))
+        self._batch[_WORDS] += (row, *prepared)
         self._batch[_ITEMS] += (
-            *(row, item_id, self._private, category, status, values["freshness"], updated_at, tag_list(tags)),
-            *(fingerprint(values), exclusive_key(values), successor and to_bytes(successor)),
+            *(row, item_id, self._private, category, status, values["freshness"], updated_at),
+            *(tag_list(split_tags(tags)), fingerprint(values), exclusive_key(values)),
+            *(successor and to_bytes(successor), kept),
         )
         if len(self._batched) == _BATCH:
             self._worker.then(self._insert, self._take_batch())
@@ -83,12 +104,14 @@ class Feed:
     def _remove(self, item_id: bytes, values: Values) -> None:
         if item_id in self._batched:
             self._insert(self._take_batch())
-        query = "DELETE FROM items WHERE id = ? AND private = ? RETURNING row"
-        for (row,) in self._sql.execute(query, (item_id, self._private)).fetchall():
+        query = "DELETE FROM items WHERE id = ? AND private = ? RETURNING row, kept"
+        for row, kept in self._sql.execute(query, (item_id, self._private)).fetchall():
             self._tally[values["category"], values["status"][0]] -= 1
+            prepared = kept.decode().split("\0") if kept else _prepared(_texts(values, tags_of(values)))
+            self._spellings.subtract(spellings(prepared))
             self._sql.execute(
                 f"INSERT INTO {_WORDS.replace('(', '(words, ')} VALUES ('delete', ?, ?, ?, ?, ?, ?)",
-                (row, *_texts(values, tags_of(values))),
+                (row, *prepared),
             )
 
     def _note(self, key: str, new: Record | None) -> None:
@@ -124,4 +147,21 @@ class Feed:
         self._sql.executemany(
             "INSERT INTO tally VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count",
             [(self._private, *group, count) for group, count in self._tally.items() if count],
+        )
+        self._count_spellings()
+
+    def _count_spellings(self) -> None:
+        changed = sorted((word, count) for word, count in self._spellings.items() if count)
+        self._sql.executemany(
+            "INSERT INTO spellings VALUES (?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count",
+            changed,
+        )
+        self._sql.executemany(
+            "DELETE FROM spellings WHERE word = ? AND count = 0",
+            [(word,) for word, count in changed if count < 0],
+        )
+        query = "SELECT CAST(value AS BLOB) FROM watermarks WHERE name = ?"
+        (before,) = self._sql.execute(query, (SPELLINGS_SUM,)).fetchone() or (b"",)
+        self._sql.execute(
+            "REPLACE INTO watermarks VALUES (?, ?)", (SPELLINGS_SUM, checksum(changed, before or b""))
         )

@@ -10,7 +10,7 @@ from typing import Any
 
 from knowlvcs.projections.index import Filter, Found, Index, found
 
-# Title, content, reasoning, tags, paths.
+# Title, content, reasoning, tags, and paths with the source and its commit.
 _SCORE = """-bm25(words, 6, 1, 0.6, 3, 2)
     * CASE freshness WHEN 'fresh' THEN 1 WHEN 'needs_review' THEN 0.8 ELSE 0.65 END"""
 

@@ -1,6 +1,6 @@
 """Finding items: by a query, by likeness to a new item, and to fill a model's context."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
@@ -27,6 +27,9 @@ _SIMILAR_LIMIT = 3
 _CONTEXT_MATCHES = 200
 # Packing gives up after this many items in a row that do not fit.
 _CONTEXT_MISFITS = 20
+# Where the constraints cannot all fit, the matches with at least this score may fill this share.
+_CLOSE_SCORE = 0.5
+_CLOSE_SHARE = 0.5
 
 
 def _likeness(project: Project, text: str, past: Scope | None = None) -> Mapping[Found, float]:
@@ -43,7 +46,7 @@ def _likeness(project: Project, text: str, past: Scope | None = None) -> Mapping
 def _matches(
     scope: Scope, text: str, likeness: Mapping[Found, float], wanted: Filter, limit: int
 ) -> Iterator[Listed]:
-    for found, score in fuse(scope.index, terms_of(text), likeness, wanted, limit):
+    for found, score in fuse(scope.index, text, likeness, wanted, limit):
         for listed in scope.load([found]):
             yield structs.replace(listed, score=float(f"{score:.4g}"))
 
@@ -123,44 +126,74 @@ class Context(Struct):
         }
 
 
-def context_entry(item: Item) -> str:
-    note = "" if item.freshness == "fresh" else f", {item.freshness}"
+def context_entry(listed: Listed) -> str:
+    item = listed.item
+    notes = "" if item.freshness == "fresh" else f", {item.freshness}"
+    if listed.conflicted:
+        notes += f", in conflict: {' and '.join(listed.conflicted)}"
     why = f" Why: {item.reasoning}" if item.reasoning else ""
-    return (
-        f"- [{item.category}{note}] {item.title} ({item.id}): {item.content}{why}".replace("\n", "\n  ")
-        + "\n"
-    )
+    entry = f"- [{item.category}{notes}] {item.title} ({item.id}): {item.content}{why}"
+    return entry.replace("\n", "\n  ") + "\n"
+
+
+class _Packing:
+    """The items that have been given room so far."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self.taken: dict[Found, Listed] = {}
+        self.tokens = 0
+
+    def take(self, candidates: Iterable[Found], budget: float, most: int | None = None) -> None:
+        """Add each candidate that keeps the total within the budget, until there are `most` items."""
+        misfits = 0
+        for listed in self._scope.load(found for found in candidates if found not in self.taken):
+            if self.tokens + (cost := estimate_tokens(context_entry(listed))) <= budget:
+                self.taken[listed.item.id, listed.private] = listed
+                self.tokens += cost
+                misfits = 0
+            else:
+                misfits += 1
+            if misfits == _CONTEXT_MISFITS or len(self.taken) == most:
+                break
 
 
 def _pack(scope: Scope, budget: int, text: str | None, likeness: Mapping[Found, float]) -> Context:
-    constraints = scope.index.listing(Filter("constraint"))
-    if text:
-        best = [(m.item.id, m.private) for m in _matches(scope, text, likeness, Filter(), _CONTEXT_MATCHES)]
-    else:
-        best = scope.index.listing(Filter(), _CONTEXT_MATCHES + len(constraints))
-    binding = set(constraints)
-    first = dict.fromkeys(chain((found for found in best if found in binding), constraints))
-    rest = [found for found in best if found not in binding]
-    context = Context(budget)
-    for candidates in (first, rest):
-        misfits = 0
-        for listed in scope.load(candidates):
-            entry = context_entry(listed.item)
-            if context.tokens + (cost := estimate_tokens(entry)) <= budget:
-                context.entries.append(entry)
-                context.items.append(listed)
-                context.tokens += cost
-                misfits = 0
-            elif (misfits := misfits + 1) == _CONTEXT_MISFITS:
-                break
-        if candidates is first:
-            context.omitted_constraints = len(first) - len(context.items)
-    context.omitted = len(first) + len(rest) - len(context.items)
-    return context
+    constraints = dict.fromkeys(scope.index.listing(Filter("constraint")))
+    matches = dict(fuse(scope.index, text, likeness, Filter(), _CONTEXT_MATCHES)) if text else {}
+    others = list(matches) if text else scope.index.listing(Filter(), _CONTEXT_MATCHES + len(constraints))
+    matching_constraints = [found for found in matches if found in constraints]
+
+    def packed(favoured: list[Found]) -> _Packing:
+        packing = _Packing(scope)
+        packing.take(matches, budget, most=1)
+        packing.take(matching_constraints, budget)
+        packing.take(favoured, budget * _CLOSE_SHARE)
+        packing.take(constraints, budget)
+        packing.take((found for found in others if found not in constraints), budget)
+        return packing
+
+    packing = packed([])
+    if matches and constraints.keys() - packing.taken.keys():
+        packing = packed([found for found, score in matches.items() if score >= _CLOSE_SCORE])
+    # Constraints are shown first, whatever the order in which items got room.
+    candidates = dict.fromkeys(chain(matching_constraints, constraints, others))
+    items = [packing.taken[found] for found in candidates if found in packing.taken]
+    return Context(
+        budget,
+        [context_entry(listed) for listed in items],
+        items,
+        packing.tokens,
+        omitted=len(candidates) - len(items),
+        omitted_constraints=len(constraints.keys() - packing.taken.keys()),
+    )
 
 
 def context(project: Project, budget: int, text: str | None = None) -> Context:
-    """Active constraints, then the best matches (or without a query, the latest items), each whole."""
+    """Active constraints, then the best matches (or without a query, the latest items), each whole.
+
+    The best match gets room before any constraint does.
+    """
     if budget < 1:
         raise InvalidInputError("The token budget must be 1 or more.")
     likeness = _likeness(project, text) if text else {}
