@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from knowlvcs.projections.index import Filter, Found, Index
 from knowlvcs.projections.ranking import rank
-from knowlvcs.projections.words import MAX_TERMS, SHORT_COMMIT, may_be_a_start, term_of, words_of
+from knowlvcs.projections.words import MAX_TERMS, SHORT_COMMIT, is_version, may_be_a_start, term_of, words_of
 
 # Beyond this many longer words, FTS5's prefix query stands for the rest.
 _MOST_LONGER = 32
@@ -62,6 +62,12 @@ def rank_with_prefixes(
     """The best matches for what `query_terms` gave, with scores that are 1 for the best."""
     depth = max(limit, _ENOUGH)
     scores = dict(rank(index, list(terms.values()), wanted, depth))
+    versions = " OR ".join(term for word, term in terms.items() if is_version(word))
+    others = " OR ".join(term for word, term in terms.items() if not is_version(word))
+    if versions and others:
+        # A query for Python 3.11 is not about Python 3.1, even where that is an item's title.
+        both = rank(index, [f"({versions}) AND ({others})"], wanted, depth)
+        scores |= {item: 1 + score for item, score in both}
     if len(scores) < depth:
         whole_words = [word for word, term in terms.items() if term == term_of(word)]
         longer = [term for word in whole_words for term in _longer_terms(index, word)]

@@ -20,7 +20,7 @@ def check_sqlite() -> None:
     too_old = sqlite3.sqlite_version_info < _OLDEST
     if too_old or not _has_fts5():
         raise KnowlError(
-            f"knowl needs SQLite {_OLDEST[0]}.{_OLDEST[1]} or later with FTS5, and this Python has "
+            f"The search index needs SQLite {_OLDEST[0]}.{_OLDEST[1]} or later with FTS5, and this Python has "
             f"SQLite {sqlite3.sqlite_version}{'' if too_old else ' without FTS5'}.",
             "Update the system's SQLite, or install knowl with a Python that brings its own.",
         )

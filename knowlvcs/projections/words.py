@@ -135,11 +135,16 @@ def spellings(texts: Iterable[str]) -> list[bytes]:
     return text.encode().translate(_SPELLING).split()
 
 
+def is_version(word: str) -> bool:
+    """Whether a query's word stands for a version."""
+    return bool(re.match("[0-9]+dot[0-9]", word))
+
+
 def may_be_a_start(word: str) -> bool:
     """Whether a query's word also stands for longer ones. 429 is not 4290, and 3.1 is not 3.11."""
     if word.isdigit():
         return len(word) >= SHORT_COMMIT
-    return len(word) >= _SHORTEST_START and word not in _STOP_WORDS and not re.match("[0-9]+dot[0-9]", word)
+    return len(word) >= _SHORTEST_START and word not in _STOP_WORDS and not is_version(word)
 
 
 def words_of(text: str) -> list[str]:

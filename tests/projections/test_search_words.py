@@ -6,6 +6,7 @@ import pytest
 
 from knowlvcs import Memory
 from knowlvcs.projections.index import Index
+from tests.agents.calls import Tools
 from tests.projections.derived_state import sql
 from tests.support import item_record, write_export
 
@@ -70,6 +71,16 @@ def test_the_closer_match_comes_first(found, text, first, second):
     assert found(text, first, second) == [first, second]
 
 
+@pytest.mark.parametrize("text", ["3.11", "python 3.11", "python3.11", "Python v3.11"])
+def test_a_version_beats_another_in_a_title(knowl, text):
+    other = knowl.store("Python 3.1 support", "Dropped, with 11 other targets.")
+    wanted = knowl.store("Runtime", "The booking service and all of its workers run on Python 3.11.")
+    for version in ("31.1", "11.3", "v3.11", "3.11.4"):
+        knowl.store("Proxy", f"Pinned at {version}.")
+    ids = [item["id"] for item in knowl.json("query", text)]
+    assert wanted in ids and other not in ids[: ids.index(wanted)]
+
+
 def test_a_common_whole_word_beats_a_rare_longer_one_in_a_title(knowl):
     longer = knowl.store("Authentication", "Authentication.")
     whole = {knowl.store(f"Pier {n}", f"The auth step is at pier {n}.") for n in range(4)}
@@ -128,3 +139,4 @@ def test_a_tag_filter_matches_however_the_tag_was_stored(knowl, tmp_path, tag, i
     knowl.run("import", write_export(tmp_path / "a.jsonl", records))
     for command in (["list"], ["query", "pier"]):
         assert sorted(item["id"] for item in knowl.json(*command, "--tag", tag)) == list(ids)
+    assert sorted(item["id"] for item in Tools(knowl).json("query", tags=[tag])) == list(ids)
