@@ -10,6 +10,7 @@ from knowlvcs.errors import InvalidInputError
 from knowlvcs.exchange import cloning, exporting, importing, remotes, sync
 from knowlvcs.exchange.jsonl_import import ImportOptions
 from knowlvcs.knowledge.item import Item
+from knowlvcs.paths import typed_address, typed_path
 from knowlvcs.projections.index import Filter
 from knowlvcs.store import editing, location, log, reading, search
 from knowlvcs.store.host import Host
@@ -67,24 +68,28 @@ def _check_limit(limit: int | None) -> None:
         raise InvalidInputError(f"limit must be a whole number from 0 to {2**31 - 1:,}.")
 
 
+def _path(typed: StrPath) -> Path:
+    return Path(typed_path(os.fspath(typed)))
+
+
 class Memory:
     """A project's memory. Threads may share one, and other processes may use the same store."""
 
     def __init__(self, path: StrPath = ".", *, host: Host | None = None) -> None:
         """Open the store of the project that `path` is in."""
-        self._project = Project.open(Path(path), host)
+        self._project = Project.open(_path(path), host)
 
     @classmethod
     def init(cls, path: StrPath = ".", *, host: Host | None = None) -> Self:
         """Create a store in exactly this folder, unless it has one, and open it."""
-        with Project(location.for_new_store(Path(path), here=True), host) as project:
+        with Project(location.for_new_store(_path(path), here=True), host) as project:
             project.create()
         return cls(path, host=host)
 
     @classmethod
     def clone(cls, source: StrPath, path: StrPath, *, host: Host | None = None) -> Self:
         """Start a store from a remote, and open it."""
-        cloning.clone(os.fspath(source), Path(path), host)
+        cloning.clone(typed_address(os.fspath(source)), _path(path), host)
         return cls(path, host=host)
 
     def store(
@@ -174,12 +179,12 @@ class Memory:
             repair_content_hash=repair_content_hash,
             ignore_checksum=ignore_checksum,
         )
-        with open(path, "rb") as file:
+        with open(_path(path), "rb") as file:
             return importing.import_from(self._project, file, options)
 
     def export_file(self, path: StrPath, *, since: str | None = None) -> Report:
         """JSONL for a name that ends in .jsonl, and otherwise a bundle."""
-        return exporting.export_file(self._project, Path(path), since=since)
+        return exporting.export_file(self._project, _path(path), since=since)
 
     def pull(
         self, remote: StrPath | None = None, *, on_divergence: Policy = "newer", dry_run: bool = False
@@ -193,7 +198,7 @@ class Memory:
         return sync.sync(self._project, self._address(remote), on_divergence)
 
     def _address(self, remote: StrPath | None) -> remotes.Address:
-        return remotes.choose(self._project, None if remote is None else os.fspath(remote))
+        return remotes.choose(self._project, None if remote is None else typed_address(os.fspath(remote)))
 
     def close(self) -> None:
         self._project.close()

@@ -12,6 +12,7 @@ from typer.main import get_command
 from knowlvcs.cli import terminal
 from knowlvcs.cli.ending import exit_code_of
 from knowlvcs.cli.parsing import LazyGroup
+from knowlvcs.paths import typed_path
 
 COMMANDS = {
     "init": "setup:init",
@@ -102,7 +103,7 @@ def _knowl(
       knowl sync
     """
     if folder:
-        os.chdir(folder)
+        os.chdir(typed_path(str(folder)))
 
 
 def run(arguments: Sequence[str]) -> int:

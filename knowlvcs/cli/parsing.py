@@ -1,4 +1,4 @@
-"""Where our command line goes beyond typer's: lazy commands, list flags, and undecodable words."""
+"""Where our command line goes beyond typer's: lazy commands, list flags, paths and undecodable words."""
 
 import inspect
 import os
@@ -12,6 +12,10 @@ from typer.core import TyperCommand, TyperGroup, TyperOption
 from typer.main import get_command
 
 from knowlvcs.errors import InvalidInputError
+from knowlvcs.paths import typed_address, typed_path
+
+# The parameters that take a remote's name, URL or path.
+_ADDRESSES = ("url", "remote")
 
 
 def _as_text(value: Any, name: str) -> Any:
@@ -26,6 +30,21 @@ def _as_text(value: Any, name: str) -> Any:
     return value
 
 
+def _as_meant(param: Any, value: Any) -> Any:
+    if param.name in _ADDRESSES:
+        return typed_address(value)
+    if param.type.name == "path":
+        return _as_path(value)
+    text = _as_text(value, str(param.name))
+    return _as_path(text) if "FILE" in (param.metavar or "") else text
+
+
+def _as_path(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return type(value)(map(_as_path, value))
+    return type(value)(typed_path(os.fspath(value)))
+
+
 class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         try:
@@ -35,8 +54,8 @@ class Command(TyperCommand):
                 ctx.fail(f"{error.format_message()}\nText that starts with a dash goes last, after `--`.")
             raise
         for param in self.params:
-            if param.name in ctx.params and param.type.name != "path" and param.name not in ("url", "remote"):
-                ctx.params[param.name] = _as_text(ctx.params[param.name], str(param.name))
+            if ctx.params.get(param.name) is not None and not ctx.resilient_parsing:
+                ctx.params[param.name] = _as_meant(param, ctx.params[param.name])
         if ctx.find_root().params.get("as_json") and "as_json" in ctx.params:
             ctx.params["as_json"] = True
         return rest

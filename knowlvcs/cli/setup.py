@@ -12,9 +12,12 @@ from knowlvcs.cli.completion import one_of
 from knowlvcs.cli.terminal import paint, safe
 from knowlvcs.exchange import drivers
 from knowlvcs.objects import codec
+from knowlvcs.paths import typed_address, typed_path, with_home
+from knowlvcs.projections.model_files import is_hub_name
 from knowlvcs.store import location
 from knowlvcs.store.checkouts import catch_up_files, check_path
 from knowlvcs.store.config import SETTINGS, parse_value
+from knowlvcs.store.models import MODEL
 from knowlvcs.store.project import Project
 from knowlvcs.upkeep import updates
 
@@ -122,8 +125,21 @@ def _reset(key: Key, as_json: Json = False) -> None:
     _change(key, None, as_json)
 
 
+def _with_typed_path(root: Path, key: str, value: str) -> str:
+    """A path is read once, as it is set, so that a setting which is already stored keeps its meaning."""
+    if key == updates.URL:
+        return typed_address(value)
+    if not (key.endswith(".path") or (key == MODEL and not is_hub_name(value))):
+        return value
+    path = typed_path(value, root)
+    with_home(path)
+    return f"./{path}" if key == MODEL and is_hub_name(path) else path
+
+
 def _change(key: str, value: object, as_json: bool) -> None:
     with open_project() as project:
+        if isinstance(value, str):
+            value = _with_typed_path(project.root, key, value)
         check_path(project, key, value)
         if key == updates.URL and isinstance(value, str):
             updates.check_url(value)

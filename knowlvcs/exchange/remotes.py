@@ -17,6 +17,7 @@ from knowlvcs.exchange.git_url import DEFAULT_REF, check_text, full_ref, is_path
 from knowlvcs.exchange.path_remote import PathRemote
 from knowlvcs.exchange.remote import Remote
 from knowlvcs.locks import locked
+from knowlvcs.paths import with_home
 from knowlvcs.refs.names import check_name, move_ref, read_ref, remote_ref
 from knowlvcs.store.config import CONFIG_LOCK_FILE, REMOTES_FILE, read_json_object, write_json_object
 from knowlvcs.store.location import store_at
@@ -48,7 +49,7 @@ class Address(Struct, frozen=True):
 def make_address(url: str, name: str | None = None, ref: str | None = None) -> Address:
     check_text(url)
     if is_path(url):
-        url = os.path.abspath(os.path.expanduser(url))
+        url = os.path.abspath(with_home(url))
     return Address(url, name, None if ref is None else full_ref(ref))
 
 

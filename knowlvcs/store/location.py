@@ -9,6 +9,7 @@ from knowlvcs.errors import InvalidInputError, NotFoundError
 from knowlvcs.files import replace_file
 from knowlvcs.objects.database import WRITE_LOCK_FILE
 from knowlvcs.objects.generations import POINTER_FILE, adopted
+from knowlvcs.paths import typed_path
 
 STORE_FOLDER = Path(".knowl", "vcs")
 ROOT_FILE = "project-root"
@@ -62,7 +63,7 @@ def record_root(where: Location) -> None:
 def _from_environment(start: Path) -> Location | None:
     if not (override := os.environ.get("KNOWL_DIR")):
         return None
-    folder = Path(override).resolve()
+    folder = Path(typed_path(override)).resolve()
     if folder.parts[-2:] == STORE_FOLDER.parts:
         return Location(folder.parent.parent, folder)
     return Location(recorded_root(folder) or git_top(start) or start, folder)
