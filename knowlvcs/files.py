@@ -1,4 +1,8 @@
-"""Writing files so that a reader or a crash sees the old bytes or the new, never a part."""
+"""Writing files so that a reader or a crash sees the old bytes or the new, never a part.
+
+Make every file and folder through this module. What root makes here goes to the owner of the folder that
+it is in, or of the file that it replaces, so that `sudo` or a container never locks that user out.
+"""
 
 import os
 import stat
@@ -7,6 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+from knowlvcs.errors import StorageError
 
 OWNER_FILE = 0o600
 OWNER_FOLDER = 0o700
@@ -45,11 +51,51 @@ def from_disk(name: str) -> str:
         return name
 
 
+def give_away(made: int | Path, like: Path) -> None:
+    """As root, give what was just made the owner and group of `like`."""
+    if sys.platform != "win32" and os.geteuid() == 0 and (model := like.stat()).st_uid:
+        with suppress(OSError):  # Some disks have no owners, and a container's root may not know this one.
+            os.chown(made, model.st_uid, model.st_gid, follow_symlinks=isinstance(made, int))
+
+
+def refuse_lockout(made: os.stat_result, like: Path) -> None:
+    """Only root can give a file away, so anyone else's private file would shut the owner of `like` out."""
+    if not made.st_mode & 0o066 and like.exists() and like.stat().st_uid not in (0, made.st_uid):
+        raise StorageError(
+            f"{like.parent} is another user's store, and they could not read what this would put there.",
+            "Run it as that user.",
+        )
+
+
+def open_or_make(path: Path, flags: int, mode: int = OWNER_FILE) -> int:
+    """A descriptor of the file, which is made if it is missing. With O_EXCL it must be."""
+    flags |= os.O_CREAT | getattr(os, "O_BINARY", 0)
+    try:
+        descriptor = os.open(path, flags | os.O_EXCL, mode)
+    except FileExistsError:
+        if flags & os.O_EXCL:
+            raise
+        return os.open(path, flags, mode)
+    give_away(descriptor, path.parent)
+    return descriptor
+
+
+def make_folder(path: Path, mode: int = 0o777) -> None:
+    """Make a folder and its missing parents, all with this mode, unless it is there."""
+    if not path.parent.exists():
+        make_folder(path.parent, mode)
+    try:
+        path.mkdir(mode)
+    except OSError:
+        if not path.is_dir():
+            raise
+    else:
+        give_away(path, path.parent)
+
+
 def make_private_folder(path: Path) -> None:
     """Missing parents are private too: whoever can write to one can swap what is in it."""
-    if not path.parent.exists():
-        make_private_folder(path.parent)
-    path.mkdir(mode=OWNER_FOLDER, exist_ok=True)
+    make_folder(path, OWNER_FOLDER)
 
 
 def sync_folder(path: Path) -> None:
@@ -110,12 +156,18 @@ def _open_named(partial: Path, mode: int) -> int:
 
 @contextmanager
 def replacing(
-    path: Path, *, mode: int = OWNER_FILE, durable: bool = True, work_in: Path | None = None
+    path: Path,
+    *,
+    mode: int = OWNER_FILE,
+    durable: bool = True,
+    work_in: Path | None = None,
+    like: Path | None = None,
 ) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` once the block ends well.
 
-    An existing file keeps its permissions; a new one gets `mode`, less the umask. It is
-    written beside `path`, unless `work_in` names another folder on the same disk.
+    An existing file keeps its owner and permissions; a new one gets `mode`, less the umask. It is
+    written beside `path`, unless `work_in` names another folder on the same disk. Root gives a new
+    file to the owner of `like`, or else of its folder.
     """
     folder = work_in or path.parent
     remove_abandoned(folder)
@@ -129,6 +181,7 @@ def replacing(
         with open(descriptor, "wb") as file:
             with suppress(FileNotFoundError):
                 os.chmod(partial if nameless is None else descriptor, stat.S_IMODE(path.stat().st_mode))
+            give_away(descriptor, path if path.exists() else like or path.parent)
             yield file
             file.flush()
             if durable:

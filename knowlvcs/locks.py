@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from knowlvcs.files import OWNER_FILE, try_lock
+from knowlvcs.files import open_or_make, try_lock
 
 _PATIENCE_SECONDS = 2.0
 _POLL_SECONDS = 0.002
@@ -15,7 +15,7 @@ _POLL_SECONDS = 0.002
 @contextmanager
 def locked(path: Path, on_long_wait: Callable[[], None] | None = None) -> Iterator[None]:
     """Hold the lock file at `path`. It is not re-entrant: a thread must not take it twice."""
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, OWNER_FILE)
+    descriptor = open_or_make(path, os.O_RDWR)
     try:
         started = time.monotonic()
         while not try_lock(descriptor):

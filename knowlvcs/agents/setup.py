@@ -11,7 +11,7 @@ from knowlvcs.agents import launch
 from knowlvcs.agents.host_files import ConfigFile, HostFile, InstructionsFile
 from knowlvcs.agents.hosts import SERVER_NAME, AgentHost, host_named
 from knowlvcs.errors import InvalidInputError
-from knowlvcs.files import replace_file
+from knowlvcs.files import make_folder, replace_file
 from knowlvcs.projections.checkout_files import ANYONE_FILE
 
 
@@ -23,7 +23,7 @@ class Plan(Struct, frozen=True):
 
     def apply(self) -> None:
         for path, data in self.files.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
+            make_folder(path.parent)
             replace_file(path, data, mode=ANYONE_FILE)
 
 

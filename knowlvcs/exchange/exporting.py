@@ -65,7 +65,7 @@ def output_file(project: Project, path: Path) -> AbstractContextManager[BinaryIO
     target = path.resolve()
     if target.is_relative_to(project.folder) or target == project.knowl_database():
         raise InvalidInputError(f"{path} is part of a store.", "Write the file somewhere else.")
-    return replacing(target)
+    return replacing(target, like=project.folder)
 
 
 def export_file(

@@ -11,7 +11,7 @@ from pathlib import Path
 from blake3 import blake3
 
 from knowlvcs.exchange.git_url import redacted
-from knowlvcs.files import OWNER_FOLDER, replacing
+from knowlvcs.files import make_private_folder, replacing
 from knowlvcs.objects import codec
 
 CACHE_FOLDER = "git-cache"
@@ -37,7 +37,7 @@ def write_cache(path: Path, body: bytes) -> None:
     with suppress(OSError):
         if not path.parent.is_dir():
             path.parent.unlink(missing_ok=True)
-        path.parent.mkdir(mode=OWNER_FOLDER, exist_ok=True)
+        make_private_folder(path.parent)
         if path.is_dir():
             shutil.rmtree(path)
         # In the store's own folder, where every write removes what a kill left.

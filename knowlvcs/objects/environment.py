@@ -11,7 +11,7 @@ from typing import ClassVar
 import lmdb
 
 from knowlvcs.errors import DamagedError, StorageError
-from knowlvcs.files import OWNER_FILE
+from knowlvcs.files import OWNER_FILE, give_away, open_or_make
 from knowlvcs.objects import receipt
 
 DATA_FILE = "data.mdb"
@@ -39,10 +39,11 @@ def structure_problems(folder: Path) -> list[str]:
 def _reserve_readers_file(folder: Path) -> None:
     """LMDB maps that file with holes in it, and to touch a hole on a full disk is a bus error."""
     path = folder / _READERS_FILE
-    if hasattr(os, "posix_fallocate") and not (path.exists() and path.stat().st_size >= _READERS_SIZE):
-        with open(os.open(path, os.O_RDWR | os.O_CREAT, OWNER_FILE), "wb") as file:
+    if not (path.exists() and path.stat().st_size >= _READERS_SIZE):
+        with open(open_or_make(path, os.O_RDWR), "wb") as file:
             try:
-                os.posix_fallocate(file.fileno(), 0, _READERS_SIZE)
+                if hasattr(os, "posix_fallocate"):
+                    os.posix_fallocate(file.fileno(), 0, _READERS_SIZE)
             except OSError as error:
                 if error.errno in (errno.ENOSPC, errno.EDQUOT):
                     raise
@@ -82,6 +83,7 @@ def filling(folder: Path, size: int) -> Iterator[lmdb.Transaction]:
         _open_lmdb(folder, size + HEADROOM) as new,
         _with_receipt(new.begin(write=True), new, folder) as target,
     ):
+        give_away(folder / DATA_FILE, folder)
         yield target
 
 

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from knowlvcs.errors import DamagedError
-from knowlvcs.files import make_private_folder, remove_abandoned, replace_file, sync_folder
+from knowlvcs.files import make_private_folder, refuse_lockout, remove_abandoned, replace_file, sync_folder
 from knowlvcs.objects import codec
 from knowlvcs.objects.environment import DATA_FILE
 from knowlvcs.objects.format import check_format, format_fields
@@ -88,6 +88,7 @@ def new_generation(folder: Path, header: dict[str, object]) -> Iterator[Path]:
     name, building = f"db-{os.urandom(4).hex()}", folder / _BUILDING
     try:
         make_private_folder(building)
+        refuse_lockout(building.stat(), folder / POINTER_FILE)
         yield building
         replace_file(building / POINTER_FILE, _pointer(header, name) + b"\n")
         building.rename(folder / name)

@@ -16,7 +16,7 @@ from blake3 import blake3
 from msgspec import Struct
 
 from knowlvcs.errors import DamagedError
-from knowlvcs.files import OWNER_FILE
+from knowlvcs.files import open_or_make
 
 RECEIPT_FILE = "commit.receipt"
 
@@ -63,8 +63,7 @@ def write_receipt(data: Path, page_size: int, refs: bytes) -> None:
     with suppress(OSError):
         now = _observe(data, page_size, refs)
         body = _RECEIPT.pack(now.number, now.file_size, now.roots, now.earlier_roots, now.refs)
-        flags = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
-        with open(os.open(data.with_name(RECEIPT_FILE), flags, OWNER_FILE), "wb", buffering=0) as file:
+        with open(open_or_make(data.with_name(RECEIPT_FILE), os.O_WRONLY), "wb", buffering=0) as file:
             file.write(body + blake3(body).digest(_DIGEST_SIZE))
 
 

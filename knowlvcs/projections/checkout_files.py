@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from knowlvcs.errors import InvalidInputError
-from knowlvcs.files import PARTIAL_SUFFIX, sync_folder
+from knowlvcs.files import PARTIAL_SUFFIX, give_away, sync_folder
+from knowlvcs.paths import with_home
 
 # All of these are in the store's folder.
 CHECKOUTS_LOCK_FILE = "checkouts.lock"
@@ -31,7 +32,7 @@ def placed(root: Path, store: Path, key: str, given: str) -> Path:
     """The path that a setting names. Links are resolved only as far as they lie outside the project."""
     if "\0" in given:
         raise InvalidInputError(f"{key} is not a path.", f"Run `knowl config reset {key}`.")
-    path = Path(os.path.normpath(root / os.path.expanduser(given)))
+    path = Path(os.path.normpath(root / with_home(given)))
     if not path.is_relative_to(root):
         above = next((folder for folder in reversed(path.parents) if folder.resolve() == root), path.parent)
         path = above.resolve() / path.relative_to(above)
@@ -56,7 +57,7 @@ def refuse_links(root: Path, path: Path) -> None:
 
 
 def put_file(path: Path, data: bytes, *, mode: int = ANYONE_FILE, durable: bool = False) -> None:
-    """Replace a file at one stroke, keeping its permissions. Call it under a lock."""
+    """Replace a file at one stroke, keeping its owner and permissions. Call it under a lock."""
     partial = path.with_name(PARTIAL)
     partial.unlink(missing_ok=True)
     try:
@@ -64,6 +65,7 @@ def put_file(path: Path, data: bytes, *, mode: int = ANYONE_FILE, durable: bool 
             with suppress(FileNotFoundError):
                 if stat.S_ISREG(old := path.lstat().st_mode):
                     os.chmod(partial, stat.S_IMODE(old))
+            give_away(file.fileno(), path if os.path.isfile(path) else path.parent)
             file.write(data)
             if durable:
                 file.flush()

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from pathlib import Path
 from typing import ClassVar, Self
 
-from knowlvcs.files import OWNER_FILE
+from knowlvcs.files import open_or_make
 from knowlvcs.locks import locked
 from knowlvcs.projections.sqlite_check import check_sqlite
 
@@ -15,8 +15,8 @@ _WATERMARKS = "CREATE TABLE watermarks (name TEXT PRIMARY KEY, value BLOB) WITHO
 
 
 def connect(path: Path, timeout: float) -> sqlite3.Connection:
-    if not path.exists():  # SQLite would let everyone read it. Its other files copy this mode.
-        os.close(os.open(path, os.O_WRONLY | os.O_CREAT, OWNER_FILE))
+    if not path.exists():  # SQLite would let everyone read it. Its other files copy this mode and owner.
+        os.close(open_or_make(path, os.O_WRONLY))
     connection = sqlite3.connect(path, timeout=timeout, isolation_level=None, check_same_thread=False)
     connection.execute("PRAGMA synchronous = NORMAL")
     return connection

@@ -8,7 +8,7 @@ from pathlib import Path
 from zlib import crc32
 
 from knowlvcs.errors import StorageError
-from knowlvcs.files import OWNER_FILE, try_lock
+from knowlvcs.files import open_or_make, try_lock
 from knowlvcs.projections.derived import Derived
 
 _POLL_SECONDS = 0.005
@@ -17,7 +17,7 @@ _POLL_SECONDS = 0.005
 @contextmanager
 def locked_within(path: Path, patience: float | None) -> Iterator[None]:
     """Hold a lock file, or raise TimeoutError after `patience` seconds. None waits for good."""
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, OWNER_FILE)
+    descriptor = open_or_make(path, os.O_RDWR)
     try:
         started = time.monotonic()
         while not try_lock(descriptor):

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from knowlvcs.errors import DamagedError, InvalidInputError
+from knowlvcs.files import make_folder
 from knowlvcs.knowledge.edits import is_live, visible
 from knowlvcs.knowledge.item import Item
 from knowlvcs.knowledge.keys import ITEMS, item_id_in
@@ -148,7 +149,7 @@ def _write(path: Path, old: bytes, new: bytes) -> None:
     elif old and not path.stat().st_mode & 0o222:
         raise InvalidInputError("It is read-only.", "Make it writable, or reset guidance.path.")
     else:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(path.parent)
         put_file(path, new, durable=True)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from blake3 import blake3
 
 from knowlvcs.errors import DamagedError
-from knowlvcs.files import from_disk, to_disk
+from knowlvcs.files import OWNER_FILE, from_disk, make_folder, make_private_folder, open_or_make, to_disk
 from knowlvcs.knowledge.edits import is_live
 from knowlvcs.knowledge.fields import PACKAGE
 from knowlvcs.knowledge.keys import SKILLS, name_in
@@ -48,10 +48,14 @@ def is_current(store: Path, state: State) -> bool:
     return signature == _signature(state) and (not folders or os.path.isdir(f"{store}/{SKILLS_FOLDER}"))
 
 
+def _write_new(path: Path, data: bytes, mode: int) -> None:
+    with open(open_or_make(path, os.O_WRONLY | os.O_EXCL, mode), "wb") as file:
+        file.write(data)
+
+
 def _write_state(store: Path, signature: bytes, lines: set[bytes]) -> None:
     draft = store / SKILLS_WORK_FOLDER / SKILLS_STATE_FILE
-    draft.touch(0o600)
-    draft.write_bytes(b"\n".join([signature, *sorted(lines)]))
+    _write_new(draft, b"\n".join([signature, *sorted(lines)]), OWNER_FILE)
     draft.replace(store / SKILLS_STATE_FILE)
 
 
@@ -70,12 +74,11 @@ def _remove(path: Path) -> None:
 
 def _lay_out(folder: Path, files: list[SkillFile]) -> None:
     check_paths([file.path for file in files])
-    folder.mkdir()
+    make_folder(folder)
     for file in files:
         path = folder / to_disk(file.path)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch(0o755 if file.executable else 0o644, exist_ok=False)
-        path.write_bytes(file.data)
+        make_folder(path.parent)
+        _write_new(path, file.data, 0o755 if file.executable else 0o644)
 
 
 def update(store: Path, state: State, *, afresh: bool = False) -> dict[str, int]:
@@ -90,9 +93,9 @@ def update(store: Path, state: State, *, afresh: bool = False) -> dict[str, int]
     recorded = set() if afresh else set(_read_state(store).split(b"\n"))
     whole = {name for name in packages if lines[name] in recorded and _is_folder(top / name)}
     _remove(work)
-    work.mkdir(0o700)
+    make_private_folder(work)
     _write_state(store, b"unfinished", {lines[name] for name in whole})
-    top.mkdir(0o700, exist_ok=True)
+    make_private_folder(top)
     for number, name in enumerate(set(os.listdir(top)) - packages.keys()):
         (top / name).rename(work / f"gone.{number}")
         _remove(work / f"gone.{number}")

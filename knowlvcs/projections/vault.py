@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from knowlvcs.errors import DamagedError, InvalidInputError, StorageError
+from knowlvcs.files import make_folder
 from knowlvcs.knowledge.edits import visible
 from knowlvcs.knowledge.evidence import evidence_of
 from knowlvcs.knowledge.item import item_of
@@ -167,7 +168,7 @@ def update(
 ) -> dict[str, int]:
     """The counts are those of the whole vault only when it starts afresh."""
     refuse_links(root, top)
-    top.mkdir(parents=True, exist_ok=True)
+    make_folder(top)
     if not os.access(top, os.W_OK):
         raise StorageError(f"{top} is read-only.", "Make it writable, or reset vault.path.")
     vault, erased = _Vault(catalog, state, top), erased_digest(state.erased)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from blake3 import blake3
 
-from knowlvcs.files import from_disk, to_disk
+from knowlvcs.files import from_disk, make_folder, to_disk
 from knowlvcs.knowledge.fields import CATEGORIES
 from knowlvcs.projections.checkout_files import PARTIAL, put_file
 from knowlvcs.projections.vault_names import INDEX, suffix_in
@@ -93,7 +93,7 @@ class VaultFolder:
         try:
             put_file(self.top / to_disk(path), data)
         except FileNotFoundError:
-            (self.top / to_disk(path)).parent.mkdir(parents=True, exist_ok=True)
+            make_folder((self.top / to_disk(path)).parent)
             put_file(self.top / to_disk(path), data)
 
     def remove(self, path: str) -> None:

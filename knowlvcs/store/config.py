@@ -1,5 +1,6 @@
 """A project's settings: `config.json`, whose keys are listed here and nowhere else."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,9 +9,10 @@ from typing import Any
 from msgspec import Struct
 
 from knowlvcs.errors import InvalidInputError
-from knowlvcs.files import replace_file
+from knowlvcs.files import refuse_lockout, replacing
 from knowlvcs.locks import locked
 from knowlvcs.objects import codec
+from knowlvcs.objects.generations import POINTER_FILE
 from knowlvcs.unicode import decode_text
 
 CONFIG_FILE = "config.json"
@@ -144,7 +146,9 @@ def read_json_object(path: Path) -> dict[str, Any]:
 def write_json_object(path: Path, value: dict[str, Any]) -> None:
     import json
 
-    replace_file(path, json.dumps(value, indent=2).encode() + b"\n")
+    with replacing(path) as file:
+        refuse_lockout(os.fstat(file.fileno()), path.with_name(POINTER_FILE))
+        file.write(json.dumps(value, indent=2).encode() + b"\n")
 
 
 class Config:

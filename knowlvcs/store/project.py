@@ -8,7 +8,7 @@ from threading import RLock
 from typing import TYPE_CHECKING, Self
 
 from knowlvcs.errors import DamagedError
-from knowlvcs.files import OWNER_FOLDER, make_private_folder, replace_file
+from knowlvcs.files import OWNER_FOLDER, make_folder, make_private_folder, replace_file
 from knowlvcs.objects.database import Database
 from knowlvcs.refs.names import create_refs
 from knowlvcs.store import location
@@ -50,7 +50,7 @@ class Project:
         """Make the store unless it exists, and say whether it was made."""
         from knowlvcs.store.mounts import network_warning
 
-        self.root.mkdir(parents=True, exist_ok=True)
+        make_folder(self.root)
         make_private_folder(self.folder)
         if created := self.database.create(create_refs):
             with suppress(OSError):  # The folder may have been there before, and be another's.

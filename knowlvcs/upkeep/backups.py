@@ -9,6 +9,7 @@ from knowlvcs.errors import DamagedError, InvalidInputError, NotFoundError
 from knowlvcs.exchange.bundle import read_bundle, unpack
 from knowlvcs.exchange.exporting import output_file
 from knowlvcs.exchange.transfer import objects_of
+from knowlvcs.files import give_away, make_private_folder
 from knowlvcs.knowledge.changes import summarise
 from knowlvcs.knowledge.edits import is_live
 from knowlvcs.knowledge.keys import ITEMS
@@ -106,11 +107,14 @@ def _restore_into(project: Project, pack: Pack, confirm: bool) -> dict[str, Any]
 def _move_aside(where: Location, host: Host) -> Path:
     stem = f"{where.folder.name}-damaged-{host.now()[:19].replace(':', '')}-{host.new_id()[:4]}"
     aside = where.folder.rename(where.folder.with_name(stem))
+    make_private_folder(where.folder)
+    give_away(where.folder, aside)
     with Project(where, host) as project:
         project.create()
     for name in KEPT_FILES:
         if (aside / name).is_file():
             shutil.copy2(aside / name, where.folder / name)
+            give_away(where.folder / name, aside)
     return aside
 
 
