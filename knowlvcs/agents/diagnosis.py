@@ -18,6 +18,7 @@ _SLOW_MS = 2000
 _LOW_MEMORY_MB = 256
 _BUSY_LOAD = 4
 _LISTED_OVERLAPS = 10
+_NO_HOME = "This user has no home folder, so no start is recorded. Set KNOWL_HOME, for the server too."
 _WHY_SLOW = {
     trace.IMPORTS: "Loading Python and the MCP SDK is slow: look at the machine's load and disk. "
     "The host waits for this phase, so raise its start-up timeout if it gives up.",
@@ -132,8 +133,9 @@ def diagnose(root: Path, hours: float, now: datetime) -> dict[str, Any]:
     starts = [_start(last, age, trace.project_hash(root)) for age, last in ages if age <= hours * 3_600_000]
     starts.sort(key=lambda start: start["startedAt"])
     _mark_overlaps(starts)
+    file = trace.trace_file()
     return {
-        "file": str(trace.trace_file()),
+        "file": str(file) if file else None,
         "tracing": not trace.is_disabled(),
         "sinceHours": hours,
         "outcomes": dict(Counter(start["outcome"] for start in starts)),
@@ -141,6 +143,6 @@ def diagnose(root: Path, hours: float, now: datetime) -> dict[str, Any]:
         "overlapped": sum(bool(start["overlaps"]) for start in starts),
         "phases": _spreads(starts, "phases"),
         "lockWaits": _spreads(starts, "lockWaits"),
-        "advice": _advice(starts),
+        "advice": _advice(starts) if file else [_NO_HOME],
         "starts": starts[::-1],
     }

@@ -18,7 +18,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from knowlvcs.agents import machine
-from knowlvcs.files import OWNER_FILE, OWNER_FOLDER, make_private_folder, replace_file
+from knowlvcs.files import OWNER_FILE, OWNER_FOLDER, make_private_folder, open_or_make, replace_file
 from knowlvcs.projections.embedding_cache import locked_within
 from knowlvcs.store.host import system_clock, user_folder
 from knowlvcs.times import format_time, is_time
@@ -57,8 +57,10 @@ class Record(Struct, frozen=True, rename="camel"):
     project_hash: str
 
 
-def trace_file() -> Path:
-    return user_folder() / "diagnostics" / "startup.jsonl"
+def trace_file() -> Path | None:
+    """None for a user with no home, whose starts are not traced."""
+    folder = user_folder()
+    return folder / "diagnostics" / "startup.jsonl" if folder else None
 
 
 def is_disabled() -> bool:
@@ -70,10 +72,10 @@ def project_hash(root: Path) -> str:
 
 
 def _append(path: Path, line: bytes, *, may_trim: bool) -> None:
-    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+    flags = os.O_WRONLY | os.O_APPEND
     # Neither a link nor a pipe in the file's place may take the lines elsewhere or hold up a start.
-    flags |= getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
-    with open(os.open(path, flags, OWNER_FILE), "wb", buffering=0) as file:
+    flags |= getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+    with open(open_or_make(path, flags), "wb", buffering=0) as file:
         path.chmod(OWNER_FILE)
         if os.fstat(file.fileno()).st_size + len(line) <= MAX_BYTES:
             file.write(line)
@@ -86,7 +88,9 @@ def _append(path: Path, line: bytes, *, may_trim: bool) -> None:
 
 
 def _write(record: Record) -> None:
-    path, line = trace_file(), msgspec.json.encode(record) + b"\n"
+    if not (path := trace_file()):
+        return
+    line = msgspec.json.encode(record) + b"\n"
     make_private_folder(path.parent)
     path.parent.chmod(OWNER_FOLDER)
     try:
@@ -98,9 +102,9 @@ def _write(record: Record) -> None:
 
 def read_records() -> Iterator[Record]:
     """Oldest first. A line that was cut short, or that is not ours, is passed over."""
-    if not trace_file().is_file():
+    if not ((path := trace_file()) and path.is_file()):
         return
-    for line in trace_file().read_bytes().splitlines():
+    for line in path.read_bytes().splitlines():
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
             if is_time((record := msgspec.json.decode(line, type=Record)).started_at):
                 yield record
@@ -109,7 +113,8 @@ def read_records() -> Iterator[Record]:
 def clear() -> int:
     """Delete the trace, and return how many starts it held."""
     starts = len({record.boot_id for record in read_records()})
-    trace_file().unlink(missing_ok=True)
+    if path := trace_file():
+        path.unlink(missing_ok=True)
     return starts
 
 

@@ -61,6 +61,7 @@ class Host(Struct, frozen=True):
             yield thing
 
 
-def user_folder() -> Path:
-    """Our part of the per-user Knowl home."""
-    return Path(os.environ.get("KNOWL_HOME") or Path.home() / ".knowl") / "knowlvcs"
+def user_folder() -> Path | None:
+    """Our part of the per-user Knowl home. A container's user may have no home."""
+    home = os.environ.get("KNOWL_HOME") or os.path.expanduser("~/.knowl")
+    return None if home == "~/.knowl" else Path(home, "knowlvcs")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from knowlvcs.errors import InvalidInputError, KnowlError, NotFoundError
+from knowlvcs.paths import with_home
 from knowlvcs.projections.model_files import (
     TOKENIZER,
     VECTORS_FILE,
@@ -43,17 +44,20 @@ class Setup(Struct, frozen=True):
     enabled: bool
     asked: bool
     model: str
-    folder: Path
+    folder: Path | None  # A user with no home has no place for a downloaded model.
+
+    def files(self) -> ModelFiles | None:
+        return find_model(self.folder) if self.folder else None
 
     def usable(self) -> ModelFiles | None:
         """The model, if vectors are on. It imports nothing."""
-        files = find_model(self.folder) if self.enabled else None
+        files = self.files() if self.enabled else None
         return files if files and _installed() else None
 
     def obstacles(self) -> list[KnowlError]:
         """All that keeps vectors off."""
         found = self._obstacles_to_download()
-        if is_hub_name(self.model) and not find_model(self.folder):
+        if is_hub_name(self.model) and self.folder and not self.files():
             found.append(
                 NotFoundError(f"The model {self.model} is not downloaded.", "Run `knowl vectors download`.")
             )
@@ -67,7 +71,14 @@ class Setup(Struct, frozen=True):
             )
         if not _installed():
             found.append(NotFoundError("The vectors extra is not installed.", _INSTALL))
-        if not is_hub_name(self.model) and not find_model(self.folder):
+        if not self.folder:
+            found.append(
+                NotFoundError(
+                    f"There is no place for the model {self.model}: this user has no home folder.",
+                    f"Set KNOWL_HOME, or set {MODEL} to a folder that holds a model.",
+                )
+            )
+        elif not is_hub_name(self.model) and not self.files():
             found.append(
                 NotFoundError(
                     f"{self.folder} does not hold a {TOKENIZER} and a model.onnx.",
@@ -93,9 +104,10 @@ def setup_of(project: Project) -> Setup:
     config = project.config
     enabled, model = config[ENABLED], config[MODEL]
     if is_hub_name(model):
-        folder = user_folder() / MODELS_FOLDER / model.replace("/", "--")
+        home = user_folder()
+        folder = home / MODELS_FOLDER / model.replace("/", "--") if home else None
     else:
-        folder = project.root / os.path.expanduser(model)
+        folder = project.root / with_home(model)
     return Setup(enabled, enabled and (ENABLED in config.given or MODEL in config.given), model, folder)
 
 
@@ -125,7 +137,8 @@ def obtain(setup: Setup) -> bool:
     """Download the model unless it is there and works, and say whether it was downloaded."""
     for obstacle in setup._obstacles_to_download():
         raise obstacle
-    if files := find_model(setup.folder):
+    assert setup.folder
+    if files := setup.files():
         try:
             load(files)
         except InvalidInputError:
@@ -133,5 +146,7 @@ def obtain(setup: Setup) -> bool:
                 raise
         else:
             return False
+    if os.path.expanduser("~") == "~":  # Hugging Face would put its cache in a new folder named ~.
+        os.environ.setdefault("HF_HOME", str(setup.folder.with_name("hub-cache")))
     download_model(setup.model, setup.folder, afresh=files is not None)
     return True

@@ -100,7 +100,9 @@ def _ask(url: str, root: Path) -> str | None:
 
 
 def _latest(project: Project, url: str, *, always: bool) -> str | None:
-    path, now = user_folder() / "updates" / f"{blake3(to_bytes(url)).hexdigest(8)}.json", project.host.now()
+    if not (folder := user_folder()):  # With nowhere to note the answer, every call would wait.
+        return _ask(url, project.root) if always else None
+    path, now = folder / "updates" / f"{blake3(to_bytes(url)).hexdigest(8)}.json", project.host.now()
     cached = {}
     with suppress(KnowlError, OSError):
         cached = read_json_object(path)
@@ -128,7 +130,7 @@ def newer_release(project: Project, *, always: bool = False) -> Update | None:
     """It asks at most once a day, unless `always`. Whatever goes wrong, it finds nothing and says nothing."""
     if any(os.environ.get(switch, "") not in ("", "0") for switch in SWITCHES):
         return None
-    with suppress(KnowlError, OSError, RuntimeError):
+    with suppress(KnowlError, OSError):
         config = project.config
         url = (config[URL] or installed_from()) if config["updateCheck.enabled"] else None
         latest = _latest(project, url, always=always) if url else None
