@@ -139,9 +139,10 @@ class Database:
                     yield transaction
                     damaged = transaction.settle()
                 rows, size = transaction.staged_size()
-                if damaged:
+                if damaged or (rows and environment.pid_is_taken):
                     # The damage may be in a row's size. To change that row in place, LMDB would
-                    # move the wrong number of bytes, and spoil its neighbours.
+                    # move the wrong number of bytes, and spoil its neighbours. A process whose PID is
+                    # taken has no LMDB lock on this file, and so cannot change it at all.
                     with self._moving(size) as (old, target):
                         kept = (row for row in old.stored(b"") if row[0] not in damaged)
                         target.cursor().putmulti(kept, append=True)

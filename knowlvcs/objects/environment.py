@@ -4,7 +4,7 @@ import errno
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import ClassVar
 
@@ -98,6 +98,7 @@ class Environment:
         self._users = 0
         self._active = 0
         self.stale_readers = 0
+        self.pid_is_taken = False
         self._idle = threading.Condition()
         data = folder / DATA_FILE
         size = data.stat().st_size
@@ -110,16 +111,17 @@ class Environment:
             # A killed reader keeps its slot, and pins old pages.
             self.stale_readers = self.lmdb.reader_check()
         except (lmdb.Error, OSError) as error:
-            if not isinstance(error, lmdb.ReadonlyError | OSError) and os.access(data, os.W_OK):
+            self.pid_is_taken = isinstance(error, lmdb.LockError)
+            # The other two mean a read-only store, or a disk too full for the table of readers.
+            expected = isinstance(error, lmdb.LockError | lmdb.ReadonlyError | OSError)
+            if not expected and os.access(data, os.W_OK):
                 raise
-            # A read-only store, or a disk too full for the table of readers.
             self.lmdb = _open_lmdb(folder, size + HEADROOM, readonly=True)
         try:
             self._check_length(data)
             if last:
-                with self._begin(False) as snapshot:
+                with self.begin() as snapshot:
                     receipt.check_refs(data, last, snapshot)
-                self._active = 0
         except BaseException:
             self.lmdb.close()
             raise
@@ -156,14 +158,22 @@ class Environment:
     @contextmanager
     def begin(self, *, write: bool = False) -> Iterator[lmdb.Transaction]:
         """The caller keeps the environment acquired until the block ends."""
-        transaction = self._begin(write)
-        try:
-            with transaction:
-                yield transaction
-        finally:
-            with self._idle:
-                self._active -= 1
-                self._idle.notify_all()
+        with self._pages_held():
+            transaction = self._begin(write)
+            try:
+                with transaction:
+                    yield transaction
+            finally:
+                with self._idle:
+                    self._active -= 1
+                    self._idle.notify_all()
+
+    def _pages_held(self) -> AbstractContextManager[None]:
+        if not self.pid_is_taken:
+            return nullcontext()
+        from knowlvcs.objects.stand_in import holding_pages
+
+        return holding_pages(self.folder / DATA_FILE)
 
     @contextmanager
     def committing(self) -> Iterator[lmdb.Transaction]:
