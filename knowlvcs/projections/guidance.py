@@ -153,8 +153,18 @@ def _write(path: Path, old: bytes, new: bytes) -> None:
         put_file(path, new, durable=True)
 
 
+def _awaits_pull(state: State, held: bytes) -> bool:
+    """Whether this is a teammate's block beside a store that is still empty."""
+    return not (state.erased or any(state.trees.entries(state.root, ITEMS))) and bool(_entries_in(held))
+
+
 def leave(
-    candidates: Candidates, root: Path, store: Path, path: Path | None, warn: Callable[[str], None]
+    candidates: Candidates,
+    state: State,
+    root: Path,
+    store: Path,
+    path: Path | None,
+    warn: Callable[[str], None],
 ) -> None:
     """Take the block out of the file that last held it, unless that is `path`."""
     if not (former := candidates.watermark("path")):
@@ -165,7 +175,7 @@ def leave(
             return
         with _about(real):
             old = _read(real)
-            new = splice(old, MARKER, None)
+            new = old if _awaits_pull(state, old) else splice(old, MARKER, None)
             _write(real, old, new)
         if old and not new and not candidates.watermark("found"):
             real.unlink()
@@ -180,6 +190,8 @@ def update(candidates: Candidates, state: State, root: Path, store: Path, path: 
     body, count = block(candidates, state, budget)
     with _about(path):
         old = _read(real)
+        if _awaits_pull(state, old):
+            return 0
         new = splice(old, MARKER, body)
         if candidates.watermark("path") != portable(root, real):
             with candidates.updating():
@@ -208,6 +220,6 @@ def drift(state: State, root: Path, store: Path, path: Path, budget: int) -> Dri
     with _about(path):
         if not has_block(held := _read(real), MARKER):
             return Drift(missing=names)
-        if (wanted := splice(held, MARKER, body)) == held:
+        if (wanted := splice(held, MARKER, body)) == held or _awaits_pull(state, held):
             return Drift()
         return drift_between(_entries_in(wanted), _entries_in(held)) or Drift(wrong=names)

@@ -138,7 +138,7 @@ def leave(catalog: Catalog, state: State, root: Path, store: Path, top: Path | N
     else:
         saved = SavedEdits(store, state.erased)
         paths = {*catalog.written(), *catalog.owed(), *vault.pages_on_disk(), *HOMES}
-        for path in sorted(paths):
+        for path in () if vault.awaits_pull() else sorted(paths):
             vault.put(path, None, saved, warn)
         vault.folder.tidy({path.rpartition("/")[0] for path in paths})
     with catalog.updating():

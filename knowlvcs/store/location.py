@@ -18,6 +18,7 @@ ROOT_FILE = "project-root"
 class Location(Struct, frozen=True):
     root: Path
     folder: Path
+    start: Path | None = None  # Where the search for it began, which may be in another git worktree.
 
 
 def at_root(root: Path) -> Location:
@@ -35,7 +36,7 @@ def git_top(start: Path) -> Path | None:
     return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), None)
 
 
-def _main_worktree(top: Path) -> Path:
+def main_worktree(top: Path) -> Path:
     """Read from git's own files, since importing dulwich would slow every command."""
     try:
         git_folder = top / os.fsdecode((top / ".git").read_bytes()).removeprefix("gitdir:").strip()
@@ -73,7 +74,7 @@ def _search(start: Path) -> Location | None:
     for folder in (start, *start.parents):
         if holds_store(folder / STORE_FOLDER):
             return at_root(folder)
-        if (folder / ".git").is_file() and (main := _main_worktree(folder)) != folder:
+        if (folder / ".git").is_file() and (main := main_worktree(folder)) != folder:
             return _search(main / start.relative_to(folder))
     return None
 
@@ -84,7 +85,7 @@ def find(start: Path) -> Location:
     if location is None or not holds_store(location.folder):
         place = f"at KNOWL_DIR ({location.folder})" if location else f"in {start} or above it"
         raise NotFoundError(f"There is no knowl store {place}.", "Run `knowl init` or `knowl clone`.")
-    return location
+    return Location(location.root, location.folder, start)
 
 
 def _refuse_if_in_use(folder: Path) -> None:
@@ -107,7 +108,7 @@ def for_new_store(start: Path, *, here: bool = False) -> Location:
     existing, top = _search(start), git_top(start)
     if top is None:
         return existing or at_root(start)
-    main = _main_worktree(top)
+    main = main_worktree(top)
     inside = existing and (existing.root.is_relative_to(main) or existing.root.is_relative_to(top))
     return existing if existing and inside else at_root(main)
 
@@ -115,9 +116,9 @@ def for_new_store(start: Path, *, here: bool = False) -> Location:
 def store_at(path: Path) -> Location | None:
     """The store that a path names exactly: a project's root, a worktree of it, or the store's folder."""
     path = path.resolve()
-    for root in (path, _main_worktree(path)):
+    for root in (path, main_worktree(path)):
         if holds_store(root / STORE_FOLDER):
-            return at_root(root)
+            return Location(root, root / STORE_FOLDER, path)
     if holds_store(path):
         inside = path.parts[-2:] == STORE_FOLDER.parts
         return Location(path.parent.parent if inside else recorded_root(path) or path, path)

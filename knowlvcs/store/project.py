@@ -28,6 +28,7 @@ class Project:
     def __init__(self, where: Location, host: Host | None = None) -> None:
         self.root = where.root
         self.folder = where.folder
+        self.start = where.start or where.root
         self.host = host or Host()
         self.database = Database(
             self.folder, lambda: self.host.warn("Waiting for another knowl process to finish writing.")

@@ -41,6 +41,7 @@ FILES = (
     Entry("vectors.db*", "Items' vectors", "projections", DERIVED, "Rebuilt and vacuumed."),
     Entry("vault.db*", "Which pages the vault has", "projections", DERIVED, "The item's rows are zeroed."),
     Entry("guidance.db*", "Candidates for the guidance block", "projections", DERIVED, "The item's rows are zeroed."),
+    Entry("worktrees", "The last two, for each other git worktree", "projections", DERIVED, "The item's rows are zeroed."),
     Entry("skills*", "Skill folders, and what they reflect", "projections", DERIVED, "The skill's folder is deleted."),
     Entry("embeddings.db*", "The embedding cache", "projections", LOCAL, "Cut to current items, and vacuumed."),
     Entry("saved-edits", "Vault pages that were edited by hand", "projections", LOCAL, "The item's copies are deleted."),

@@ -34,6 +34,7 @@ from knowlvcs.store.registry import FILES, unregistered
 from knowlvcs.store.telemetry import TELEMETRY_FILE
 from knowlvcs.store.vectors import EMBED_HINT, vector_health
 from knowlvcs.store.views import Views
+from knowlvcs.store.worktrees import has_several
 from knowlvcs.upkeep.findings import ERROR, OK, WARNING, Finding
 from knowlvcs.upkeep.rebuild import rebuild
 
@@ -162,7 +163,13 @@ def _files(name: str, project: Project, views: Views) -> Iterator[Finding]:
         fix = REPAIR
         if name == "vault" and (blocked := in_the_way(project, drift.wrong)):
             fix = f"Move away what stands in the place of {_some(blocked)}, and run `knowl doctor --repair`."
-        yield _drift_finding(name, drift, fix)
+        finding = _drift_finding(name, drift, fix)
+        if drift and name != "skills" and fix == REPAIR and has_several(project):
+            fix = (
+                "A write in another git worktree leaves this one as it is. To catch up, run `knowl rebuild`."
+            )
+            finding = structs.replace(finding, level=WARNING, fix=fix)
+        yield finding
 
 
 def _telemetry(project: Project, _views: Views) -> Iterator[Finding]:

@@ -106,7 +106,7 @@ def destroy_erased(project: Project) -> None:
         _scrub_index(project)
         scrub_vectors(project)
         with project.read() as views:  # Merely catching up would only warn of a file that it cannot write.
-            checkouts.rebuild_files(project, views.shared.state, checkouts.NAMES)
+            checkouts.rebuild_files(project, views.shared.state, checkouts.NAMES, everywhere=True)
         shutil.rmtree(project.folder / CACHE_FOLDER, ignore_errors=True)
         _compact(project)
     except (KnowlError, OSError, sqlite3.Error) as error:
