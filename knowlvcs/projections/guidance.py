@@ -17,6 +17,7 @@ from knowlvcs.knowledge.state import State, erased_digest
 from knowlvcs.objects.codec import to_bytes, to_text
 from knowlvcs.objects.envelope import ObjectId
 from knowlvcs.projections import markdown
+from knowlvcs.projections.agent_text import as_typed
 from knowlvcs.projections.checkout_files import (
     GUIDANCE_DB,
     PARTIAL,
@@ -26,7 +27,7 @@ from knowlvcs.projections.checkout_files import (
 )
 from knowlvcs.projections.derived import Derived
 from knowlvcs.projections.drift import Drift, drift_between
-from knowlvcs.projections.marked_block import has_block, lines_inside, markers, splice
+from knowlvcs.projections.marked_block import has_block, lines_inside, markers, splice, without_markers
 
 MARKER = "guidance"
 
@@ -84,10 +85,9 @@ class Candidates(Derived):
 def _entry(item: Item) -> str:
     title = markdown.one_line(item.title, _TITLE_LIMIT)
     content = markdown.one_line(item.content, _CONTENT_LIMIT)
-    text = f"**{markdown.literal(title)}**: {markdown.prose_line(content)} ({markdown.code(item.id)})"
-    # In CLAUDE.md, a word that starts with @ pulls in the file that it names.
-    text = re.sub(r"\\.|(`+).+?\1|(?<!\w)@", lambda found: "\\@" if found[0] == "@" else found[0], text)
-    return f"- {text.replace('<!--', '&lt;!--')}\n"
+    # The text goes first by itself, so that no backtick in it pairs with one around the id.
+    text = as_typed(f"**{title}**: {content}")
+    return without_markers(as_typed(f"- {text} ({markdown.code(item.id)})")) + "\n"
 
 
 def block(candidates: Candidates, state: State, budget: int) -> tuple[str, int]:

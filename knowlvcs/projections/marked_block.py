@@ -13,6 +13,11 @@ def markers(name: str) -> tuple[str, str]:
     return f"<!-- knowl:{name}:begin -->", f"<!-- knowl:{name}:end -->"
 
 
+def without_markers(text: str) -> str:
+    """No text in a block may pass for a marker, of that block or of another."""
+    return re.sub(r"(?i)<(?=!--\s*knowl:)", "&lt;", text)
+
+
 def _decoded(data: bytes) -> tuple[bytes, str, str, str]:
     """The byte order mark, and text that gives the same bytes again with this encoding and handler."""
     encoding, mark = sniff(data[:4])
@@ -99,8 +104,7 @@ def splice(data: bytes, name: str, body: str | None) -> bytes:
         head, tail = (marker + newline for marker in markers(name))
     if body is None:
         return mark + (before + after).encode(encoding, errors)
-    # No text in the body may pass for a marker, of this block or of another.
-    body = re.sub(r"(?i)<(?=!--\s*knowl:)", "&lt;", body)
+    body = without_markers(body)
     if encoding == "utf-8" and re.search("[\udc80-\udcff]", before + after):
         # Some older encoding. ASCII reads the same in all of them, and Markdown knows these escapes.
         body = body.encode("ascii", "xmlcharrefreplace").decode()

@@ -1,10 +1,13 @@
 import codecs
+import re
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 
 from knowlvcs.errors import InvalidInputError
+from knowlvcs.projections.agent_text import as_typed
 from knowlvcs.projections.drift import Drift
 from knowlvcs.projections.marked_block import markers, splice
 from tests.projections.checkouts import Site
@@ -108,6 +111,59 @@ def test_markers_shown_as_code_are_not_the_block():
     assert splice(shown.encode(), "guidance", "x").decode() == f"{shown}{BEGIN}\nx\n{END}\n"
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("Keep `__init__.py` empty", "Return list[str], never Vec<u8>.", "a && b | c > ~/d * $E # f_"),
+        *(
+            r"Match ^\d+\.\w*$ in C:\tmp",
+            "See https://x.example/?a=1&b=2",
+            "Use a @ b, and mail me@x.example",
+        ),
+        *("Map<K, V> needs `@Inject` and `npm i @types/node`", "Keep `<!-- toc -->` and ``a`b``"),
+    ],
+)
+def test_code_stands_in_the_block_as_it_was_typed(site, text):
+    site.set("guidance.path", "AGENTS.md")
+    item = site.store(text, text, "constraint")
+    assert f"- **{text}**: {text} (`{item}`)\n" in site.file.read_text()
+    assert not site.drift()
+
+
+_PIECES = (
+    "@file",
+    " @file",
+    " ",
+    "`",
+    "``",
+    "\\",
+    "*",
+    "_",
+    "a",
+    "<a b='",
+    "'>",
+    "<",
+    ">",
+    "[a](",
+    ")",
+    "<!--",
+)
+
+
+@given(st.lists(st.sampled_from(_PIECES), max_size=14).map("".join))
+@example("<a b='`'> @file `")
+@example("[a](`) @file `")
+@example("`a```b @file`")
+@example("\\\\@file _@file_")
+def test_no_reading_of_the_markdown_finds_an_import(text):
+    line = as_typed(f"- **A**: {text}")
+    for block in MarkdownIt().disable("text_join").parse(line):
+        for token in block.children or ():
+            assert token.type != "text" or not re.search(r"(^|\s)@\S", token.content)
+    # A host with no Markdown parser takes all between two equal runs of backticks for code.
+    assert not re.search(r"`|\s@\S|<!--", re.sub(r"(`+).*?\1", "code", line))
+
+
 def test_item_text_cannot_close_the_block_or_pull_in_a_file(site):
     site.set("guidance.path", "AGENTS.md")
     item = site.store(
@@ -115,7 +171,7 @@ def test_item_text_cannot_close_the_block_or_pull_in_a_file(site):
     )
     text = site.file.read_text()
     assert text.count("<!--") == 2
-    assert "\\@secrets.txt \\` \\@b \\` me@x.example `@kept`" in text
+    assert "\\@secrets.txt" in text and "\\@b" in text and "me@x.example `@kept`" in text
     site.forget(item)
     assert "secrets" not in site.file.read_text()
 
