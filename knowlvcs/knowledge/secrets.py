@@ -1,55 +1,33 @@
-"""Finding secrets in text, by shapes that are nearly always real. Mere length is no evidence."""
+"""Screening the fields of a write for secrets, and skipping quickly over those that cannot hold one."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
+from knowlvcs.knowledge import secret_labels, secret_shapes
 from knowlvcs.knowledge.fields import EXTRA, TAG, FieldError, label
 from knowlvcs.objects import codec
 
-_START = r"(?<![A-Za-z0-9])"
-# What stands where a password would, and is none: a template's slot, a stock word, or a port.
-_PLACEHOLDER = (
-    r"(?![<{\[]|[$%][{(]|\d{1,5}[?#,]"
-    r"|(?:\$\w+|%\w+%|%[sv]|[x*]+|pass|password|passwd|pwd|secret|token|\.\.\.)@)"
-)
-
-# What it is, text that it must contain, and its pattern. Looking for the hints is many times
-# quicker than matching the patterns, and spares nearly every text from being matched at all.
-_SHAPES = (
-    ("a private key", "-----", r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"),
-    ("a URL with a password", "://", rf"(?i)://[^\s/:@]{{0,200}}:{_PLACEHOLDER}[^\s/@\"]{{1,500}}@[\w\[]"),
-    ("an AWS access key", "IA", _START + r"A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])"),
-    ("a Google API key", "AI", _START + r"AIza[\w-]{35}"),
-    ("a JSON web token", ".eyJ", r"(?<![\w-])eyJ[\w-]{10,}+\.eyJ[\w-]{10,}+\.[\w-]{16}"),
-    ("a SendGrid key", "SG", _START + r"SG\.[\w-]{22}\.[\w-]{43}"),
-    *(("a GitHub token", f"gh{use}_", _START + rf"gh{use}_[A-Za-z0-9]{{30}}") for use in "pousr"),
-    ("a GitHub token", "github_", r"github_pat_[A-Za-z0-9]{22}_?\w{20}"),
-    ("a Stripe key", "k_live_", _START + r"[sr]k_live_[A-Za-z0-9]{16}"),
-    ("an npm token", "npm_", _START + r"npm_[A-Za-z0-9]{36}"),
-    ("a Hugging Face token", "hf_", _START + r"hf_[A-Za-z0-9]{34}(?!\w)"),
-    ("a GitLab token", "glpat-", _START + r"glpat-[\w-]{20}"),
-    ("a PyPI token", "pypi-", r"pypi-AgE[\w-]{40}"),
-    *(("a Slack token", f"xox{use}-", _START + rf"xox{use}-[0-9]{{1,15}}-[A-Za-z0-9-]{{10}}") for use in "abeprs"),
-    ("a Slack webhook", "slack.com/", r"hooks\.slack\.com/services/T\w{6,20}/B\w{6,20}/\w{20}"),
-    ("an API key", "sk-", _START + r"sk-[A-Za-z0-9]{20}"),
-    ("an API key", "sk-", _START + r"sk-(?:ant|proj|svcacct|admin|or)-(?=[\w-]{0,99}[A-Z0-9])[\w-]{24}"),
-)  # fmt: skip
-_HINTS = sorted({hint.encode() for _, hint, _ in _SHAPES})
-# Each hint ends in a character that is rare in prose. With all those turned into one, a single
+# Looking for hints is many times quicker than matching the patterns, and spares most texts from that.
+_SHAPE_HINTS = sorted(hint.encode() for hint in secret_shapes.HINTS)
+# Each shape's hint ends in a character that is rare in prose. With all those turned into one, a single
 # quick scan finds the few places where a hint could end.
-_ENDS = bytes({hint[-1] for hint in _HINTS})
+_ENDS = bytes({hint[-1] for hint in _SHAPE_HINTS})
 _ENDS_AS_ONE = bytes.maketrans(_ENDS, b"_" * len(_ENDS))
 
 
 @cache
-def _hint_scan() -> Callable[[bytes], object]:
-    hints = sorted({hint.translate(_ENDS_AS_ONE) for hint in _HINTS})
+def _shape_scan() -> Callable[[bytes], object]:
+    hints = sorted({hint.translate(_ENDS_AS_ONE) for hint in _SHAPE_HINTS})
     before = re.escape(bytes({hint[-2] for hint in hints}))
     return re.compile(
         b"_(?<=[%s]_)(?:%s)" % (before, b"|".join(b"(?<=%s)" % re.escape(h) for h in hints))
     ).search
+
+
+def _has_shape_hint(data: bytes) -> bool:
+    return bool(_shape_scan()(data.translate(_ENDS_AS_ONE)))
 
 
 _ID_LENGTH = 16  # That of the ids that Knowl and we make, which need no look.
@@ -68,15 +46,25 @@ def texts_in(value: Any) -> Iterator[str]:
             yield from texts_in(pair)
 
 
-def _known_shape(text: str) -> str | None:
-    return next((kind for kind, hint, shape in _SHAPES if hint in text and re.search(shape, text)), None)
+def _known_secret(text: str) -> str | None:
+    may_have_shape = _has_shape_hint(codec.to_bytes(text))
+    return (may_have_shape and secret_shapes.shaped_secret(text)) or secret_labels.labelled_secret(text)
+
+
+def _labelled_in_json(field: str, value: Any) -> str | None:
+    """In a JSON value, a label and its secret can be two texts: a key and its value, or two members."""
+    if field.startswith(EXTRA):
+        value = {label(field): value}
+    if isinstance(value, list | tuple | dict):
+        return secret_labels.labelled_secret(codec.compact(value).decode())
+    return None
 
 
 def _refusal(field: str, kind: str) -> FieldError:
     return FieldError(
         field,
         f"holds what looks like a secret ({kind})",
-        "Take it out, or if it is none, run `knowl config set security.rejectSecrets false`.",
+        "Take it out, or if it is none, add --allow-secret.",
     )
 
 
@@ -87,7 +75,7 @@ class SecretScreen:
 
     def find(self, text: str) -> str | None:
         """What kind of secret the text holds, if any."""
-        if kind := _known_shape(text):
+        if kind := _known_secret(text):
             return kind
         for pattern in self._patterns:
             if pattern.search(text):
@@ -96,7 +84,8 @@ class SecretScreen:
 
     def may_hold(self, data: bytes) -> bool:
         """False only if the bytes, as text or as JSON, certainly hold no secret."""
-        return bool(self._patterns) or bool(_hint_scan()(data.translate(_ENDS_AS_ONE)))
+        has_label = any(map(data.lower().__contains__, secret_labels.HINTS))
+        return bool(self._patterns) or has_label or _has_shape_hint(data)
 
     def findings(self, values: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         """Each field that holds a secret, with the secret's kind."""
@@ -105,8 +94,10 @@ class SecretScreen:
         for field, value in values.items():
             if field.startswith((TAG, EXTRA)) and (kind := self.find(field.partition(":")[2])):
                 yield "tags" if field.startswith(TAG) else "A field name", kind
-            elif field not in _CLOSED and (kind := next(filter(None, map(self.find, texts_in(value))), None)):
-                yield label(field), kind
+            elif value and field not in _CLOSED:
+                in_a_text = next(filter(None, map(self.find, texts_in(value))), None)
+                if kind := in_a_text or _labelled_in_json(field, value):
+                    yield label(field), kind
 
     def check(self, values: Mapping[str, Any], encoded: bytes | None = None) -> None:
         """`encoded` is JSON that holds all the values, if the caller has some at hand."""
@@ -116,5 +107,5 @@ class SecretScreen:
 
     def check_id(self, value: str | None, field: str = "id") -> None:
         """An id outlives even `erase`. Configured patterns are left out: a random id may match one."""
-        if self.enabled and value and len(value) > _ID_LENGTH and (kind := _known_shape(value)):
+        if self.enabled and value and len(value) > _ID_LENGTH and (kind := _known_secret(value)):
             raise _refusal(field, kind)

@@ -12,6 +12,7 @@ SECRETS = {
     "private key": "-----BEGIN " + "OPENSSH PRIVATE KEY-----",
     "pgp key": "-----BEGIN " + "PGP PRIVATE KEY BLOCK-----",
     "url": url("tr0ub4dor"),
+    "url, slash": url("open/sesame"),
     "url, digits": url("4821"),
     "url, percent-encoded": url("%40dmin-2026"),
     "url, leading dollar": url("$ecr3t!pw"),
@@ -56,13 +57,65 @@ def test_a_secret_is_refused_by_field_and_never_repeated(kind, around):
         "-----BEGIN PUBLIC KEY-----",
         "ssh://git@example.com:22/ferry.git",
         "https://example.com:8443/users/@harbour",
+        "http://[::1]:8080/@harbour and http://localhost:$API_PORT/@harbour",
         "http://localhost:8080?email=crew@example.com",
         *map(url, ["$DB_PASSWORD", "${PASSWORD}", "$(cat)", "%DB_PASS%", "%s", "%(pw)s", "{pw}", "<pw>"]),
-        *map(url, ["password", "****", "xxxx", "..."]),
+        *map(
+            url, ["password", "****", "xxxx", "...", "YOUR_PASSWORD", "DB_PASSWORD", "mypassword", "changeme"]
+        ),
+        "AK" + "IA" + "IOSFODNN7" + "EXAMPLE",
     ],
 )
 def test_ordinary_text_is_no_secret(text):
     assert SecretScreen().find(text) is None
+
+
+PREFIXES = {
+    "AK" + "IA": 16,
+    "AI" + "za": 35,
+    "gh" + "p_": 36,
+    "github" + "_pat_": 82,
+    "sk" + "_live_": 24,
+    "np" + "m_": 36,
+    "h" + "f_": 34,
+    "gl" + "pat-": 20,
+    "pypi" + "-AgEIcHlwaS5vcmc": 50,
+    "xo" + "xb-123456789012-123456789012-": 24,
+    "s" + "k-": 48,
+    "s" + "k-ant-api03-": 40,
+    "SG" + "." + "x" * 22 + ".": 43,
+    "https://hooks.slack" + ".com/services/T01AB2CD3/B01AB2CD3/": 24,
+    ".".join(["ey" + "J" + "a1" * 8] * 2) + ".": 24,
+}
+
+
+@pytest.mark.parametrize("prefix", PREFIXES)
+def test_a_placeholder_of_any_shape_passes_but_hides_no_real_key(prefix):
+    size = PREFIXES[prefix]
+    real = prefix + ("Q7" * size)[:size]
+    for filler in (
+        "x" * size,
+        "X" * size,
+        "0" * size,
+        "EXAMPLE".rjust(size, "X"),
+        "YOURKEY".ljust(size, "X"),
+    ):
+        assert SecretScreen().find(prefix + filler) is None
+        assert SecretScreen().find(f"{prefix}{filler} {real}")
+        assert SecretScreen().find(f"{real} {prefix}{filler}")
+    assert SecretScreen().find(f"{real}-example") and SecretScreen().find(f"{real[:-4]}XXXX")
+
+
+@pytest.mark.parametrize(
+    "body", ["...", "<your key>", "${SSH_KEY}", "MIIE...", "PASTE YOUR KEY HERE", "x" * 64]
+)
+@pytest.mark.parametrize("newline", ["\n", "\\n"])
+def test_a_private_key_with_a_placeholder_for_its_body_passes(body, newline):
+    def key(body):
+        return newline.join([SECRETS["private key"], body, "-----END " + "OPENSSH PRIVATE KEY-----"])
+
+    assert SecretScreen().find(key(body)) is None
+    assert SecretScreen().find(key(body) + key("b3Bl" * 16 + "...")) == "a private key"
 
 
 @pytest.mark.parametrize(
