@@ -100,29 +100,34 @@ class Memory:
         *,
         supersedes: str | None = None,
         local: bool = False,
+        allow_secret: bool = False,
         **fields: Unpack[_Details],
     ) -> Item:
         """Record an item. `fields` are named as `Item` names them: tags, reasoning, affected_paths…
 
-        A `local` item is private: it never leaves this machine.
+        A `local` item is private: it never leaves this machine. `allow_secret`, here and on the other
+        writes, lets text through that only looks like a secret.
         """
         given = {"title": title, "content": content, "category": category, **_camel(fields)}
-        return editing.store(self._project, given, supersedes=supersedes, private=local).item
+        return editing.store(
+            self._project, given, supersedes=supersedes, private=local, allow_secret=allow_secret
+        ).item
 
-    def update(self, item_id: str, **fields: Unpack[_Fields]) -> Item:
+    def update(self, item_id: str, *, allow_secret: bool = False, **fields: Unpack[_Fields]) -> Item:
         """Change fields. None clears one, and `tags` replaces all the tags."""
-        return editing.update(self._project, item_id, _camel(fields)).item
+        return editing.update(self._project, item_id, _camel(fields), allow_secret=allow_secret).item
 
     def supersede(self, old_id: str, new_id: str) -> Item:
         """Retire the old item, and return it."""
         return editing.supersede(self._project, old_id, new_id).item
 
-    def forget(self, item_id: str, *, reason: str | None = None) -> None:
+    def forget(self, item_id: str, *, reason: str | None = None, allow_secret: bool = False) -> None:
         """Delete an item. History keeps it, and `reason` stays on this machine."""
-        editing.forget(self._project, item_id, reason)
+        editing.forget(self._project, item_id, reason, allow_secret=allow_secret)
 
     def get(self, item_id: str) -> Item:
-        return reading.get_item(self._project, item_id).listed.item
+        """It counts as a retrieval, which keeps gc from archiving the item."""
+        return reading.get_item(self._project, item_id, retrieval=True).listed.item
 
     def items(
         self,
@@ -170,14 +175,16 @@ class Memory:
         mine: bool = False,
         repair_content_hash: bool = False,
         ignore_checksum: bool = False,
+        allow_secret: bool = False,
     ) -> Report:
-        """Merge JSONL or a bundle. The last three options are for JSONL."""
+        """Merge JSONL or a bundle. `mine`, `repair_content_hash` and `ignore_checksum` are for JSONL."""
         options = ImportOptions(
             on_divergence,
             dry_run,
             mine,
             repair_content_hash=repair_content_hash,
             ignore_checksum=ignore_checksum,
+            allow_secret=allow_secret,
         )
         with open(_path(path), "rb") as file:
             return importing.import_from(self._project, file, options)
@@ -191,8 +198,8 @@ class Memory:
     ) -> Report:
         return sync.pull(self._project, self._address(remote), on_divergence, dry_run=dry_run)
 
-    def push(self, remote: StrPath | None = None) -> Report:
-        return sync.push(self._project, self._address(remote))
+    def push(self, remote: StrPath | None = None, *, dry_run: bool = False) -> Report:
+        return sync.push(self._project, self._address(remote), dry_run=dry_run)
 
     def sync(self, remote: StrPath | None = None, *, on_divergence: Policy = "newer") -> Report:
         return sync.sync(self._project, self._address(remote), on_divergence)

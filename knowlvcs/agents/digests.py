@@ -43,7 +43,9 @@ def _brief(text: str, limit: int) -> str:
 def _item_line(listed: Listed, *, with_category: bool) -> str:
     item = listed.item
     marks = [item.category] * with_category + [item.freshness] * (item.freshness != "fresh")
-    about = ", ".join([_brief(item.id, 200), *marks, *["local"] * listed.private])
+    about = ", ".join(
+        [_brief(item.id, 200), *marks, *["local"] * listed.private, *["in conflict"] * bool(item.conflicted)]
+    )
     return f"- {_brief(item.title, _TITLE_CHARS)} ({about}): {_brief(item.content, _CONTENT_CHARS)}\n"
 
 

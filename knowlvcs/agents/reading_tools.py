@@ -26,7 +26,7 @@ Offset = Annotated[int, About("Where to go on reading a text that was cut, in ch
 
 _BRIEF_FIELDS = (
     *("id", "category", "status", "title", "content", "reasoning", "tags", "affectedPaths"),
-    *("freshness", "confidence", "supersededById", "updatedAt", "local", "score"),
+    *("freshness", "confidence", "supersededById", "updatedAt", "conflicted", "local", "score"),
 )
 _HASHES = ("contentHash", "lifecycleHash")
 _READ_WHOLE = "Call knowl_query with an id to read that item whole, or narrow the search."
@@ -44,7 +44,7 @@ def _whole_item(project: Project, item_id: str, as_of: str | None, evidence: boo
     item |= {
         "content": page,
         "evidence": _evidence(detail) if evidence else None,
-        "conflicts": detail.conflicts,
+        "conflicts": detail.listed.item.conflicted,
     }
     shown = {"id": item["id"], "content": page} if offset else without_blanks(item)
     return json_reply([shown], f"`knowl show {item['id']}` prints it all.", chars=MAX_CHARS, notes=page.notes)

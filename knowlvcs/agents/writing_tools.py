@@ -26,7 +26,9 @@ _GC_ADVICE = "`knowl gc` prints them all."
 def _summary(outcome: Outcome) -> dict[str, Any]:
     item = outcome.item
     named = {"id": item.id, "category": item.category, "status": item.status, "title": item.title}
-    return {**named, "version": item.version, "local": outcome.private or None}
+    retired = [{"id": other.id, "title": other.title} for other in outcome.retired]
+    facts = {"version": item.version, "local": outcome.private or None, "conflicted": item.conflicted}
+    return {**named, **facts, "retired": retired}
 
 
 def _store(

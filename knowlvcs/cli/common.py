@@ -19,6 +19,10 @@ ItemArgument = Annotated[
 Limit = Annotated[int | None, typer.Option("--limit", "-n", min=0, max=10**15, help="At most this many.")]
 Private = Annotated[bool, typer.Option("--private", help="Use the history of private items.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")]
+Patch = Annotated[bool, typer.Option("--patch", "-p", help="Show each change word by word.")]
+AllowSecret = Annotated[
+    bool, typer.Option("--allow-secret", help="Let text through that only looks like a secret.")
+]
 Policy = Annotated[
     Literal["newer", "skip", "theirs", "fail"],
     typer.Option(
@@ -28,7 +32,13 @@ Policy = Annotated[
 
 
 def host() -> Host:
-    return Host(progress=terminal.progress if sys.stderr.isatty() else None, warn=terminal.warn)
+    return Host(
+        progress=terminal.progress if sys.stderr.isatty() else None,
+        warn=terminal.warn,
+        confirm=terminal.confirm
+        if all(stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
+        else None,
+    )
 
 
 def open_project() -> Project:

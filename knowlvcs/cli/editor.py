@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from knowlvcs.cli.common import ItemArgument, Json, open_project
+from knowlvcs.cli.common import AllowSecret, ItemArgument, Json, open_project
 from knowlvcs.cli.writing import show_outcome
 from knowlvcs.errors import InvalidInputError, KnowlError
 from knowlvcs.objects import codec
@@ -69,7 +69,7 @@ def _run_editor(path: Path) -> None:
         raise KnowlError(f"The editor ({editor}) exited with status {code}.", "Nothing was changed.")
 
 
-def edit(item_id: ItemArgument, as_json: Json = False) -> None:
+def edit(item_id: ItemArgument, allow_secret: AllowSecret = False, as_json: Json = False) -> None:
     """Change an item in $EDITOR.
 
     Example: knowl edit 4aa5
@@ -91,7 +91,9 @@ def edit(item_id: ItemArgument, as_json: Json = False) -> None:
             # Only what was edited is written, so a change made meanwhile to another field stays.
             before = _parse(original)
             changed = {name: value for name, value in _parse(edited).items() if value != before[name]}
-            outcome = editing.update(project, item.id, changed, operation="edit")
+            outcome = editing.update(
+                project, item.id, changed, seen=item, operation="edit", allow_secret=allow_secret
+            )
         except KnowlError as error:
             raise KnowlError(error.cause, f"{error.hint} Your text is kept in {path}.".strip()) from None
         path.unlink()

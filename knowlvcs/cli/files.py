@@ -1,17 +1,23 @@
 """export and import."""
 
 import sys
+from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from knowlvcs.cli import terminal
-from knowlvcs.cli.common import DryRun, Json, Policy, json_by_default, open_project, show
+from knowlvcs.cli.common import AllowSecret, DryRun, Json, Patch, Policy, json_by_default, open_project, show
 from knowlvcs.cli.reports import exit_if_refused, report_lines
 from knowlvcs.cli.terminal import plural, safe
 from knowlvcs.errors import InvalidInputError
+
+
+def _left_out(report: dict[str, Any]) -> Iterator[str]:
+    if count := report.get("privateLeftOut"):
+        yield f"It leaves out {plural(count, 'private item')}. `knowl snapshot create --file F --private` keeps those too."
 
 
 def export(
@@ -35,7 +41,9 @@ def export(
                 raise InvalidInputError(
                     "An export to stdout needs stdout to itself.", "Redirect it, without --json."
                 )
-            exporting.export_to(project, sys.stdout.buffer, file_format or "bundle", since)
+            report = exporting.export_to(project, sys.stdout.buffer, file_format or "bundle", since)
+            for line in _left_out(report):
+                terminal.warn(line)
             return
         report = exporting.export_file(project, path, file_format, since)
     what = (
@@ -45,7 +53,7 @@ def export(
     )
     if since is None:
         what = f"{plural(report['items'], 'item')} and {what}"
-    show(json_by_default(as_json), report, [f"Exported {what} to {safe(path)}"])
+    show(json_by_default(as_json), report, [f"Exported {what} to {safe(path)}", *_left_out(report)])
 
 
 def import_file(
@@ -65,6 +73,8 @@ def import_file(
             "--ignore-checksum", help="Read an export that was edited by hand. All other checks stay."
         ),
     ] = False,
+    allow_secret: AllowSecret = False,
+    patches: Patch = False,
     as_json: Json = False,
 ) -> None:
     """Merge a bundle or a Knowl export into the memory: all of it, or none.
@@ -74,11 +84,13 @@ def import_file(
     from knowlvcs.exchange import importing
     from knowlvcs.exchange.jsonl_import import ImportOptions
 
-    options = ImportOptions(policy, dry_run, mine, repair_content_hash, ignore_checksum)
+    options = ImportOptions(
+        policy, dry_run, mine, repair_content_hash, ignore_checksum, allow_secret, patches
+    )
     with (
         open_project() as project,
         nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file,
     ):
         report = importing.import_from(project, file, options)
-    show(json_by_default(as_json), report, report_lines(report, "import", "Imported", str(path)))
+    show(json_by_default(as_json), report, report_lines(report, "import", "Imported", str(path), patches))
     exit_if_refused(report)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from knowlvcs.cli import terminal
-from knowlvcs.cli.common import Json, open_project, show
+from knowlvcs.cli.common import AllowSecret, Json, open_project, show
 from knowlvcs.cli.terminal import fit, paint, plural, safe, size, when
 from knowlvcs.store import forget_log as log
 from knowlvcs.upkeep import erase as erasing
@@ -160,6 +160,7 @@ def erase(
     keep_current: Annotated[
         bool, typer.Option("--keep-current", help="Store the current version under a new id.")
     ] = False,
+    allow_secret: AllowSecret = False,
     as_json: Json = False,
 ) -> None:
     """Destroy every version of an item or skill, to get rid of a leaked secret. It cannot be undone.
@@ -167,7 +168,9 @@ def erase(
     Example: knowl erase 4aa5 --keep-current --confirm
     """
     with open_project() as project:
-        report = erasing.erase(project, name, confirm=confirm, keep_current=keep_current)
+        report = erasing.erase(
+            project, name, confirm=confirm, keep_current=keep_current, allow_secret=allow_secret
+        )
     show(as_json, report, _erase_lines(report, keep_current))
     if not confirm:
         terminal.warn("Nothing was changed. To erase, add --confirm.")

@@ -43,7 +43,10 @@ def who(write: dict[str, Any]) -> str:
 def item_line(listed: Listed) -> str:
     item = listed.item
     notes = [note for note in (item.status, item.freshness) if note not in ("active", "fresh")]
-    note = "".join(f" [{note}]" for note in notes + ["private"] * listed.private)
+    note = "".join(
+        f" [{note}]"
+        for note in notes + ["private"] * listed.private + ["in conflict"] * bool(item.conflicted)
+    )
     title = fit(safe(item.title), len(item.id) + 16 + len(note))
     return f"{paint(safe(item.id), 'yellow')}  {paint(f'{item.category:<12}', 'cyan')}  {title}{paint(note, 'dim')}"
 
@@ -108,5 +111,9 @@ def detail_lines(detail: Detail) -> Iterator[str]:
             yield f"{paint(f'{safe(name) if number == 0 else chr(32):<14}', 'dim')} {line}"
     for number, line in enumerate(evidence_lines(detail.evidence)):
         yield f"{paint('Evidence      ', 'dim') if number == 0 else ' ' * 14} {line}"
-    if detail.conflicts:
-        yield paint(f"In conflict: {safe(', '.join(detail.conflicts))}. See `knowl conflicts`.", "red")
+    yield from conflict_lines(item)
+
+
+def conflict_lines(item: Item) -> Iterator[str]:
+    if item.conflicted:
+        yield paint(f"In conflict: {safe(', '.join(item.conflicted))}. See `knowl conflicts`.", "red")

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from knowlvcs.cli import terminal
-from knowlvcs.cli.common import Json, Limit, Private, open_project
+from knowlvcs.cli.common import Json, Limit, Patch, Private, open_project
 from knowlvcs.cli.graph import Graph
 from knowlvcs.cli.items import change_line, who
 from knowlvcs.cli.terminal import paint, plural, safe, when
@@ -131,7 +131,7 @@ def log(
     ] = None,
     oneline: Annotated[bool, typer.Option("--oneline", help="One line for each commit.")] = False,
     graph: Annotated[bool, typer.Option("--graph", help="Draw how histories split and merge.")] = False,
-    patches: Annotated[bool, typer.Option("--patch", "-p", help="Show each change word by word.")] = False,
+    patches: Patch = False,
     private: Private = False,
     as_json: Json = False,
 ) -> None:

@@ -1,7 +1,7 @@
 """How a change looks as text: field by field, with the changed words marked."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -106,14 +106,17 @@ def _text(value: Any) -> str:
 
 def patch_lines(change: dict[str, Any], used: int = 0) -> Iterator[str]:
     yield from wrap(change_line({**change, "fields": []}, used), used)
+    whole = change["action"] not in ("edited", "retired", "compressed", "resolved")
+    unremarkable = ("freshness", "visibility", "originRepo", "tier", "tierSince") if whole else ()
+    yield from field_lines((field for field in change["diff"] if field["field"] not in unremarkable), used)
+
+
+def field_lines(fields: Iterable[dict[str, Any]], used: int) -> Iterator[str]:
     # Where room is short, a group's name gets a line of its own instead of a column.
     narrow = is_terminal() and room(used) < _ROOMY
     margin = 4 if narrow else 13
-    whole = change["action"] not in ("edited", "retired", "compressed", "resolved")
     group = None
-    for field in change["diff"]:
-        if whole and field["field"] in ("freshness", "visibility", "originRepo", "tier", "tierSince"):
-            continue
+    for field in fields:
         heading = "" if field["group"] == group else f"  {paint(field['group'], 'cyan')}"
         if heading and narrow:
             yield heading

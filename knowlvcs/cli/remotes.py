@@ -1,13 +1,15 @@
 """clone, remote, fetch, pull, push and sync."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from knowlvcs.cli.common import DryRun, Json, Policy, host, open_project, show
-from knowlvcs.cli.reports import exit_if_refused, report_lines
-from knowlvcs.cli.terminal import plural, safe
+from knowlvcs.cli.common import DryRun, Json, Patch, Policy, host, open_project, show
+from knowlvcs.cli.items import who
+from knowlvcs.cli.reports import change_lines, exit_if_refused, report_lines
+from knowlvcs.cli.terminal import paint, plural, safe, when
 from knowlvcs.exchange import cloning, remotes
 from knowlvcs.exchange import sync as syncing
 
@@ -108,15 +110,21 @@ def fetch(remote: RemoteArgument = None, as_json: Json = False) -> None:
 
 
 def pull(
-    remote: RemoteArgument = None, dry_run: DryRun = False, policy: Policy = "newer", as_json: Json = False
+    remote: RemoteArgument = None,
+    dry_run: DryRun = False,
+    policy: Policy = "newer",
+    patches: Patch = False,
+    as_json: Json = False,
 ) -> None:
-    """Fetch a remote's commits and merge them. It never stops halfway or asks.
+    """Fetch a remote's commits and merge them. It never stops halfway.
 
     Example: knowl pull --dry-run
     """
     with open_project() as project:
-        report = syncing.pull(project, remotes.choose(project, remote), policy, dry_run=dry_run)
-    show(as_json, report, report_lines(report, "pull", "Pulled", report["remote"]))
+        report = syncing.pull(
+            project, remotes.choose(project, remote), policy, dry_run=dry_run, patches=patches
+        )
+    show(as_json, report, report_lines(report, "pull", "Pulled", report["remote"], patches))
     exit_if_refused(report)
 
 
@@ -126,27 +134,57 @@ def _push_line(report: dict[str, Any]) -> str:
     return f"Pushed {plural(report['commits'], 'commit') if report['commits'] else 'an update'} to {safe(report['remote'])}"
 
 
-def push(remote: RemoteArgument = None, as_json: Json = False) -> None:
+def _outgoing_lines(report: dict[str, Any], patches: bool) -> Iterator[str]:
+    if not report["commits"]:
+        yield f"No commits to push to {safe(report['remote'])}."
+        return
+    yield f"Would push {plural(report['commits'], 'commit')} to {safe(report['remote'])}"
+    for commit in report["wouldPush"]:
+        made = f"{safe(commit['operation'])}  {when(commit['time'])} UTC  {who(commit)}"
+        yield f"{paint(commit['id'][:12], 'yellow')} {made}".rstrip()
+        yield from change_lines(commit["changes"], len(commit["changes"]), patches)
+    if not patches:
+        yield "To read the text, add -p."
+
+
+def push(
+    remote: RemoteArgument = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what would leave this machine, and send nothing.")
+    ] = False,
+    patches: Annotated[
+        bool, typer.Option("--patch", "-p", help="With --dry-run, show the text too.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
     """Send your commits to a remote.
 
-    Example: knowl push
+    Example: knowl push --dry-run
     """
+    if patches and not dry_run:
+        raise typer.BadParameter("--patch needs --dry-run.")
     with open_project() as project:
-        report = syncing.push(project, remotes.choose(project, remote))
-    show(as_json, report, [_push_line(report)])
+        report = syncing.push(project, remotes.choose(project, remote), dry_run=dry_run)
+    show(as_json, report, _outgoing_lines(report, patches) if dry_run else [_push_line(report)])
 
 
 def sync(
-    remote: RemoteArgument = None, dry_run: DryRun = False, policy: Policy = "newer", as_json: Json = False
+    remote: RemoteArgument = None,
+    dry_run: DryRun = False,
+    policy: Policy = "newer",
+    patches: Patch = False,
+    as_json: Json = False,
 ) -> None:
     """Pull, then push, and try again if another push got in first.
 
     Example: knowl sync
     """
     with open_project() as project:
-        report = syncing.sync(project, remotes.choose(project, remote), policy, dry_run=dry_run)
+        report = syncing.sync(
+            project, remotes.choose(project, remote), policy, dry_run=dry_run, patches=patches
+        )
     pulled = report["pull"]
-    lines = list(report_lines(pulled, "pull", "Pulled", pulled["remote"]))
+    lines = list(report_lines(pulled, "pull", "Pulled", pulled["remote"], patches))
     if report["push"]:
         lines.append(_push_line(report["push"]))
     elif not pulled["refused"]:

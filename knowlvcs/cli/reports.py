@@ -26,18 +26,35 @@ def _counts(part: dict[str, Any]) -> str:
     return ", ".join(f"{counts[name]:,} {words}" for name, words in _WORDS.items() if counts.get(name))
 
 
-def _divergent(report: dict[str, Any]) -> Iterator[str]:
+def change_lines(changes: list[dict[str, Any]], total: int, patches: bool) -> Iterator[str]:
+    """With `patches`, every change with its text, and otherwise the first few by name."""
+    if patches:
+        from knowlvcs.cli.patches import patch_lines
+
+        yield from (f"  {line}" for change in changes for line in patch_lines(change, 2))
+        return
+    yield from (f"  {change_line(change, 2)}" for change in changes[:_LISTED])
+    if total > _LISTED:
+        yield f"  and {plural(total - _LISTED, 'more change')}"
+
+
+def _divergent(report: dict[str, Any], patches: bool = False) -> Iterator[str]:
     skills = [
         {"id": f"skill {skill['name']}", **skill} for skill in report.get("skills", {}).get("divergent", ())
     ]
     divergent = report["divergent"] + skills
-    for entry in divergent[:_LISTED]:
+    listed = divergent if patches else divergent[:_LISTED]
+    for entry in listed:
         fields = f" ({', '.join(entry['fields'])})" if entry.get("fields") else ""
         outcome = "" if is_refusal(report) else f": {entry['taken']} is current"
         yield f"  {paint('diverged', 'red')} " + safe(
             f"{entry['id']} {entry.get('title') or ''}".rstrip() + fields + outcome
         )
-    if len(divergent) > _LISTED:
+        if patches:
+            from knowlvcs.cli.patches import field_lines
+
+            yield from (f"  {line}" for line in field_lines(entry.get("diff", ()), 2))
+    if len(divergent) > len(listed):
         yield f"  and {len(divergent) - _LISTED:,} more that diverged"
 
 
@@ -45,7 +62,7 @@ def is_refusal(report: dict[str, Any]) -> bool:
     return bool(report["conflicts"]) and not report["applied"] and "wouldApply" not in report
 
 
-def report_lines(report: dict[str, Any], verb: str, past: str, source: str) -> Iterator[str]:
+def report_lines(report: dict[str, Any], verb: str, past: str, source: str, patches: bool) -> Iterator[str]:
     """`verb` and `past` are as in "pull" and "Pulled"."""
     if is_refusal(report):
         yield from _divergent(report)
@@ -64,10 +81,8 @@ def report_lines(report: dict[str, Any], verb: str, past: str, source: str) -> I
         yield f"Skills: {skills}"
     if report.get("hashRepaired"):
         yield f"Content hashes repaired: {report['hashRepaired']:,}"
-    yield from (f"  {change_line(change, 2)}" for change in report.get("changes", ())[:_LISTED])
-    if report.get("changed", 0) > _LISTED:
-        yield f"  and {plural(report['changed'] - _LISTED, 'more change')}"
-    yield from _divergent(report)
+    yield from change_lines(report.get("changes", []), report.get("changed", 0), patches)
+    yield from _divergent(report, patches)
     yield from (
         f"  {paint('broken', 'red')} {safe(entry['problem'])}" for entry in report.get("broken", ())[:_LISTED]
     )
@@ -75,6 +90,8 @@ def report_lines(report: dict[str, Any], verb: str, past: str, source: str) -> I
         yield "What was erased is hidden. `knowl gc --apply` destroys its bytes here too."
     if report["applied"] and report["conflicts"]:
         yield "Both values are kept. See `knowl conflicts`."
+    if not (report["applied"] or patches) and (report.get("changed") or report["conflicts"]):
+        yield "To read the text, add -p."
 
 
 def exit_if_refused(report: dict[str, Any]) -> None:

@@ -14,8 +14,8 @@ from knowlvcs.store import rewind
 
 _LISTED = 20
 _AFTERMATH = {
-    "pull": "Your next push takes these back for everyone. `knowl revert HEAD` puts them back.",
-    "import": "Importing that file again will not bring these back. `knowl revert HEAD` does.",
+    "pull": "Your next push takes these back for everyone. `knowl revert {commit}` puts them back.",
+    "import": "Importing that file again will not bring these back. `knowl revert {commit}` does.",
     "share": "Its text stays in the shared history, which a push carries. Only `knowl erase` removes it.",
 }
 
@@ -39,8 +39,12 @@ def _taken_back(report: dict[str, Any], verb: str) -> Iterator[str]:
     what = f"{safe(report['operation'])} {paint(report['target'][:12], 'yellow')}"
     yield f"{verb} {what}" if report["changed"] else f"Nothing was taken back of {what}"
     yield from rewound_lines(report)
-    if report["changed"] and report["operation"] in _AFTERMATH:
-        yield _AFTERMATH[report["operation"]]
+    if report.get("parted"):
+        yield "The two memories are apart again in this store. Nothing is forgotten anywhere else."
+    elif report["changed"] and report["operation"] in _AFTERMATH:
+        yield _AFTERMATH[report["operation"]].format(commit=report["commit"][:12])
+    elif not (report["changed"] or report["skipped"]) and verb == "Undid":
+        yield "To take back the operation before it, undo again."
 
 
 def restore(

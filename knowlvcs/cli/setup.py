@@ -34,6 +34,8 @@ def _agent_lines(reports: list[dict[str, Any]]) -> Iterator[str]:
         yield safe(f"  {report['instructions']}: usage note {report['note']}")
         if report["registration"] != "unchanged":
             yield f"  {report['nextStep']}"
+        if report["warning"]:
+            yield safe(f"  {report['warning']}")
     if local := [report for report in reports if not report["portable"]]:
         yield safe(f"The server is started by its path on this machine, {local[0]['command'][0]},")
         yield safe(f"so do not commit {', '.join(report['config'] for report in local)}.")

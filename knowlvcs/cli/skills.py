@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from knowlvcs.cli import terminal
-from knowlvcs.cli.common import Json, open_project, show
+from knowlvcs.cli.common import AllowSecret, Json, open_project, show
 from knowlvcs.cli.items import file_lines
 from knowlvcs.cli.terminal import paint, plural, safe
 from knowlvcs.errors import NotFoundError
@@ -18,6 +18,7 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="The skill's name.")]
 def _add(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder that holds the skill's files.")],
     name: Annotated[str | None, typer.Option(help="Its name, if not the folder's.")] = None,
+    allow_secret: AllowSecret = False,
     as_json: Json = False,
 ) -> None:
     """Store a folder as a skill, or as its next version.
@@ -25,7 +26,7 @@ def _add(
     Example: knowl skill add ./tide-check
     """
     with open_project() as project:
-        name, files, changed = skills.add_skill(project, folder, name)
+        name, files, changed = skills.add_skill(project, folder, name, allow_secret=allow_secret)
     line = f"{'Stored' if changed else 'Nothing to change in'} skill {name} ({plural(len(files), 'file')})"
     show(as_json, {**skills.describe(name, files), "changed": changed}, [line])
 

@@ -87,6 +87,13 @@ def warn(message: str) -> None:
     sys.stderr.flush()
 
 
+def confirm(question: str) -> bool:
+    progress.clear()
+    sys.stderr.write("\n".join(safe_lines(question)) + " [y/N] ")
+    sys.stderr.flush()
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
 def write_bytes(data: bytes) -> None:
     sys.stdout.flush()
     sys.stdout.buffer.write(data)

@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from knowlvcs.cli.common import ItemArgument, Json, json_by_default, open_project, show
+from knowlvcs.cli.common import AllowSecret, ItemArgument, Json, json_by_default, open_project, show
 from knowlvcs.cli.completion import one_of
-from knowlvcs.cli.items import named
+from knowlvcs.cli.items import conflict_lines, named
+from knowlvcs.errors import InvalidInputError
 from knowlvcs.knowledge import fields
 from knowlvcs.knowledge.fields import FieldError
 from knowlvcs.store import editing, search
@@ -21,7 +22,9 @@ def _choice(choices: tuple[str, ...]) -> Any:
 
 
 Content = Annotated[str, typer.Argument(metavar="CONTENT", help="The text, or - to read it from stdin.")]
-Reasoning = Annotated[str | None, typer.Option("--reasoning", "-r", help="Why it is so.")]
+Reasoning = Annotated[
+    str | None, typer.Option("--reasoning", "-r", help="Why it is so, or - to read that from stdin.")
+]
 Tags = Annotated[
     list[str] | None, typer.Option("--tag", "--tags", "-t", help="A tag. Give several if you like.")
 ]
@@ -38,29 +41,54 @@ Supersedes = Annotated[str | None, typer.Option(metavar="ID", help="Retire this 
 Local = Annotated[bool, typer.Option("--local", help="Keep it private: it never leaves this machine.")]
 
 
-def _content(given: str | None) -> str | None:
-    if given != "-":
-        return given
+def _with_stdin(given: dict[str, Any]) -> dict[str, Any]:
+    """The fields, with what is piped in standing for a content or a reasoning of `-`."""
+    piped = [name for name in ("content", "reasoning") if given[name] == "-"]
+    if len(piped) > 1:
+        raise InvalidInputError(
+            "The content and the reasoning cannot both come from stdin.", "Give - only once."
+        )
     try:
-        return decode_text(sys.stdin.buffer.read(4 * fields.MAX_TEXT + 8)).rstrip("\r\n")
+        return given | {
+            name: decode_text(sys.stdin.buffer.read(4 * fields.MAX_TEXT + 8)).rstrip("\r\n") for name in piped
+        }
     except UnicodeDecodeError:
-        raise FieldError("content", "on stdin is not UTF-8 or UTF-16 text, or is too long") from None
+        raise FieldError(piped[0], "on stdin is not UTF-8 or UTF-16 text, or is too long") from None
 
 
 def show_outcome(as_json: bool, outcome: Outcome, done: str, unchanged: str = "Nothing to change in") -> None:
-    line = f"{done if outcome.changed else unchanged} {named(outcome.item)}"
-    show(as_json, Listed(outcome.item, outcome.private).to_json(), [line])
+    lines = [f"{done if outcome.changed else unchanged} {named(outcome.item)}", *conflict_lines(outcome.item)]
+    show(as_json, Listed(outcome.item, outcome.private).to_json(), lines)
 
 
-def _store(given: dict[str, Any], supersedes: str | None, operation: str, local: bool, as_json: bool) -> None:
+def _store(
+    given: dict[str, Any],
+    supersedes: str | None,
+    operation: str,
+    local: bool,
+    allow_secret: bool,
+    as_json: bool,
+) -> None:
+    given = _with_stdin(given)
     with open_project() as project:
-        outcome = editing.store(project, given, supersedes=supersedes, private=local, operation=operation)
+        outcome = editing.store(
+            project,
+            given,
+            supersedes=supersedes,
+            private=local,
+            operation=operation,
+            allow_secret=allow_secret,
+        )
         alike = search.similar(project, outcome.item) if outcome.changed else []
     shown = Listed(outcome.item, outcome.private).to_json()
     lines = [
         f"{'Stored' if outcome.changed else 'Already stored as'} {named(outcome.item)}"
-        + " (private)" * outcome.private
+        + " (private)" * outcome.private,
+        *conflict_lines(outcome.item),
+        *(f"Retired {named(item)}" for item in outcome.retired),
     ]
+    if outcome.retired:
+        shown["retired"] = [{"id": item.id, "title": item.title} for item in outcome.retired]
     if alike:
         shown["similar"] = [{"id": item.id, "title": item.title} for item in alike]
         lines += ["Similar items are active:", *(f"  {named(item)}" for item in alike)]
@@ -86,6 +114,7 @@ def store(
     ] = False,
     supersedes: Supersedes = None,
     local: Local = False,
+    allow_secret: AllowSecret = False,
     as_json: Json = False,
 ) -> None:
     """Record a fact, decision, goal or constraint.
@@ -94,7 +123,7 @@ def store(
     """
     given = {
         "title": title,
-        "content": _content(content),
+        "content": content,
         "category": category,
         "tags": tags,
         "affectedPaths": paths,
@@ -107,7 +136,7 @@ def store(
         "conflictKey": conflict_key,
         "conflictExclusive": exclusive or None,
     }
-    _store(given, supersedes, "store", local, as_json)
+    _store(given, supersedes, "store", local, allow_secret, as_json)
 
 
 def decide(
@@ -118,6 +147,7 @@ def decide(
     tags: Tags = None,
     supersedes: Supersedes = None,
     local: Local = False,
+    allow_secret: AllowSecret = False,
     as_json: Json = False,
 ) -> None:
     """Record a decision, with why and what else was weighed.
@@ -126,11 +156,13 @@ def decide(
     """
     given = {
         "title": title,
-        "content": _content(content),
+        "content": content,
         "reasoning": reasoning,
         "alternatives": alternatives,
     }
-    _store({**given, "tags": tags, "category": "decision"}, supersedes, "decide", local, as_json)
+    _store(
+        {**given, "tags": tags, "category": "decision"}, supersedes, "decide", local, allow_secret, as_json
+    )
 
 
 def update(
@@ -150,6 +182,7 @@ def update(
     source: Source = None,
     source_commit: SourceCommit = None,
     provenance: Provenance = None,
+    allow_secret: AllowSecret = False,
     as_json: Json = False,
 ) -> None:
     """Change an item. --tag adds a tag, while --path and --alternative replace their lists.
@@ -158,7 +191,7 @@ def update(
     """
     options = {
         "title": title,
-        "content": _content(content),
+        "content": content,
         "reasoning": reasoning,
         "category": category,
         "status": status,
@@ -171,11 +204,13 @@ def update(
         "sourceCommit": source_commit,
         "provenance": provenance,
     }
-    given = {name: value for name, value in options.items() if value is not None}
+    given = {name: value for name, value in _with_stdin(options).items() if value is not None}
     if not (given or tags or untag):
         raise typer.BadParameter("Say what to change, such as --content or --status.")
     with open_project() as project:
-        outcome = editing.update(project, item_id, given, tag=tags or (), untag=untag or ())
+        outcome = editing.update(
+            project, item_id, given, tag=tags or (), untag=untag or (), allow_secret=allow_secret
+        )
     show_outcome(as_json, outcome, "Updated")
 
 
@@ -193,7 +228,7 @@ def supersede(
     show_outcome(json_by_default(as_json), outcome, "Retired", "Already retired:")
 
 
-def share(item_id: ItemArgument, as_json: Json = False) -> None:
+def share(item_id: ItemArgument, allow_secret: AllowSecret = False, as_json: Json = False) -> None:
     """Publish a private item's current version. Its earlier versions stay private.
 
     Example: knowl share 4aa5
@@ -201,13 +236,14 @@ def share(item_id: ItemArgument, as_json: Json = False) -> None:
     from knowlvcs.store import sharing
 
     with open_project() as project:
-        item = sharing.share(project, item_id)
+        item = sharing.share(project, item_id, allow_secret=allow_secret)
     show(as_json, item.to_json(), [f"Shared {named(item)}"])
 
 
 def forget(
     item_id: ItemArgument,
     reason: Annotated[str | None, typer.Option(help="Why. It stays in this machine's forget log.")] = None,
+    allow_secret: AllowSecret = False,
     as_json: Json = False,
 ) -> None:
     """Delete an item. Its text stays in history.
@@ -215,5 +251,5 @@ def forget(
     Example: knowl forget 4aa5 --reason "That pier has closed."
     """
     with open_project() as project:
-        item = editing.forget(project, item_id, reason)
+        item = editing.forget(project, item_id, reason, allow_secret=allow_secret)
     show(as_json, {"id": item.id, "title": item.title, "forgotten": True}, [f"Forgot {named(item)}"])

@@ -24,7 +24,11 @@ def write_bundle(
     """Write the commits that the head has and `since` lacks."""
     commits = list(walk(txn, [head], since))
     erased = erased_in(Trees(txn), tree_of(txn, head))
-    header = PackHeader({MAIN: head}, prerequisites_of(commits, head)) if head else PackHeader({}, [])
+    header = (
+        PackHeader({MAIN: head}, prerequisites_of(commits, head), txn.features())
+        if head
+        else PackHeader({}, [])
+    )
     objects = host.counting("Packing objects", objects_of(txn, commits, erased))
     count = write_pack(out, header, objects)
     return {
@@ -51,11 +55,19 @@ def read_bundle(path: Path, allowed: Sequence[str] = (MAIN,)) -> Pack:
     return pack
 
 
-def unpack(host: Host, txn: Transaction, pack: Pack, erased: frozenset[str]) -> None:
+def unpack(
+    host: Host, txn: Transaction, pack: Pack, erased: frozenset[str], unmerged: frozenset[str] = frozenset()
+) -> None:
     """Check a pack's objects, and stage them. The caller has checked its tips."""
     if missing := [short(oid) for oid in pack.header.prerequisites if not txn.has(oid)]:
         raise InvalidInputError(
             f"The bundle builds on commits that this store lacks: {', '.join(missing[:20])}.",
             "Import the earlier bundle first, or ask for one made without --since.",
         )
-    receive(txn, list(pack.header.tips.values()), host.counting("Checking objects", pack.objects()), erased)
+    receive(
+        txn,
+        list(pack.header.tips.values()),
+        host.counting("Checking objects", pack.objects()),
+        erased,
+        unmerged,
+    )

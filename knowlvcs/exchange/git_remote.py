@@ -160,7 +160,9 @@ class GitRemote:
         commits = list(walk(history.txn, [head], [parse_id(before[-1].tip)] if before else []))
         out = BytesIO()
         raws = host.counting("Packing objects", objects_of(history.txn, commits, history.state.erased))
-        write_pack(out, PackHeader({MAIN: head}, prerequisites_of(commits, head)), raws)
+        write_pack(
+            out, PackHeader({MAIN: head}, prerequisites_of(commits, head), history.txn.features()), raws
+        )
         if out.tell() + sum(pack.size for pack in before) > MAX_PACK_SIZE:
             raise RemoteError(f"A git remote can hold at most {MAX_PACK_SIZE >> 30} GiB of memory.")
         objects: GitObjects = {}

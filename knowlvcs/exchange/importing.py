@@ -9,11 +9,13 @@ from knowlvcs.exchange.jsonl_import import ImportOptions, import_jsonl
 from knowlvcs.exchange.source import Source
 from knowlvcs.objects.pack import Pack
 from knowlvcs.refs.names import MAIN
+from knowlvcs.store.erasures import unmerged_erasures
 from knowlvcs.store.invariants import note_broken
-from knowlvcs.store.merging import Arrival, check_policy, take_head
+from knowlvcs.store.merging import check_policy
 from knowlvcs.store.project import Project
 from knowlvcs.store.screening import screen_changes
 from knowlvcs.store.seam import writing
+from knowlvcs.store.strangers import with_consent
 from knowlvcs.store.survey import mend
 
 
@@ -32,11 +34,16 @@ def import_bundle(project: Project, pack: Pack, options: ImportOptions) -> dict[
     check_policy(options.policy)
     check_tips(pack)
     mended = 0 if options.dry_run or pack.header.prerequisites else mend(project, pack.objects)
-    with writing(project, "import", dry_run=options.dry_run) as write:
-        before = write.shared.state
-        unpack(project.host, write.txn, pack, before.erased)
-        tip = pack.header.tips.get(MAIN)
-        arrived = take_head(write, tip, options.policy) if tip else Arrival()
-        screen_changes(write.screen, write.shared.state, before.root)
-    report = note_broken(project, arrival.report(arrived, dry_run=options.dry_run))
+
+    def attempt(agreed: bool) -> dict[str, Any]:
+        with writing(project, "import", dry_run=options.dry_run, allow_secret=options.allow_secret) as write:
+            before, tip = write.shared.state, pack.header.tips.get(MAIN)
+            unpack(project.host, write.txn, pack, before.erased, unmerged_erasures(write))
+            report = arrival.merge_and_report(
+                write, tip, options.policy, agreed=agreed, patches=options.patches
+            )
+            screen_changes(write.screen, write.shared.state, before.root)
+        return report
+
+    report = note_broken(project, with_consent(project.host, attempt))
     return {**report, "mended": mended} if mended else report

@@ -5,6 +5,8 @@ from hashlib import sha256
 from itertools import chain, islice
 from typing import Any, BinaryIO
 
+from msgspec import structs
+
 from knowlvcs.exchange.jsonl_frame import FORMAT_NAME, WRITTEN_VERSION
 from knowlvcs.knowledge.edits import is_live, listed_tombstone
 from knowlvcs.knowledge.evidence import evidence_of
@@ -64,6 +66,8 @@ class _Export:
                 yield codec.compact({"type": "knowledge_evidence", "link": link})
 
     def _item_line(self, item: Item) -> bytes:
+        if item.conflicted:  # The file has only the current values.
+            item = structs.replace(item, conflicted=[])
         line = codec.compact({"type": "item", "item": item.to_json() if item.extra else item})
         if len(line) > KNOWL_FIELD_LIMIT and any(
             len(text.encode("utf-16-le", "surrogatepass")) > 2 * KNOWL_FIELD_LIMIT
@@ -89,7 +93,10 @@ def write_jsonl(project: Project, history: History, out: BinaryIO) -> dict[str, 
     lines = export.lines()
 
     def write(batch: list[bytes]) -> None:
-        digest.update(chunk := b"\n".join((*batch, b"")))
+        chunk = b"\n".join((*batch, b""))
+        if not chunk.isascii():  # Node's line reader ends a line at U+2028 and U+2029.
+            chunk = chunk.replace(b"\xe2\x80\xa8", rb"\u2028").replace(b"\xe2\x80\xa9", rb"\u2029")
+        digest.update(chunk)
         out.write(chunk)
 
     with Worker() as worker:

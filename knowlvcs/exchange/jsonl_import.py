@@ -19,9 +19,10 @@ from knowlvcs.knowledge.evidence import Evidence, link_field
 from knowlvcs.knowledge.fields import FieldError
 from knowlvcs.knowledge.item import content_hash
 from knowlvcs.objects import codec
+from knowlvcs.store.diff import patches
 from knowlvcs.store.merging import check_policy
 from knowlvcs.store.project import Project
-from knowlvcs.store.seam import writing
+from knowlvcs.store.seam import Write, writing
 
 _APPLIED = ("inserted", "identical", "updated", "keptLocal", "deleted")
 _TAKEN = ("inserted", "updated")
@@ -34,6 +35,8 @@ class ImportOptions(Struct, frozen=True):
     mine: bool = False
     repair_content_hash: bool = False
     ignore_checksum: bool = False
+    allow_secret: bool = False
+    patches: bool = False  # Whether the report has the text of every change.
 
 
 @contextmanager
@@ -188,7 +191,9 @@ def import_jsonl(project: Project, source: Source, options: ImportOptions) -> di
     """Returns the report that Knowl prints. `applied` is false for a dry run, and under `fail`."""
     check_policy(options.policy)
     frame = Frame(source, ignore_checksum=options.ignore_checksum)
-    with writing(project, "import", dry_run=options.dry_run, bulk=True) as write:
+    with writing(
+        project, "import", dry_run=options.dry_run, bulk=True, allow_secret=options.allow_secret
+    ) as write:
         rules = Rules(write, options.policy, options.mine)
         reader = _Reader(rules, options)
         try:
@@ -201,11 +206,25 @@ def import_jsonl(project: Project, source: Source, options: ImportOptions) -> di
         conflicts = len(rules.divergent) + len(rules.divergent_skills) if options.policy == "fail" else 0
         if conflicts:
             write.abandon()
+        changes = _patches(write) if options.patches and not conflicts else None
     for kind, count in reader.unknown_types.most_common(_NAMED_TYPES):
         project.host.warn(f"Skipped {count} record(s) of the unknown type {kind!r}.")
     if (more := len(reader.unknown_types) - _NAMED_TYPES) > 0:
         project.host.warn(f"Skipped the records of {more:,} more unknown type(s).")
-    return _report(rules, options, conflicts, reader.repaired)
+    if rules.handoffs and not conflicts:
+        project.host.warn(
+            f"{rules.handoffs:,} session handoff(s) in the file are private here, so they never sync."
+        )
+    report = _report(rules, options, conflicts, reader.repaired)
+    return report if changes is None else {**report, "changed": len(changes), "changes": changes}
+
+
+def _patches(write: Write) -> list[dict[str, Any]]:
+    roots = {history: history.state.root for history in (write.shared, write.private)}
+    write.commit_staged()
+    return [
+        change for history, root in roots.items() for change in patches(history.state.at(root), history.state)
+    ]
 
 
 def _report(rules: Rules, options: ImportOptions, conflicts: int, repaired: int) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from msgspec import structs
 from knowlvcs.exchange.jsonl_records import FileItem
 from knowlvcs.knowledge.assertions import put_rows, stored_rows
 from knowlvcs.knowledge.edits import deliberate, is_live, restorable, visible, with_tombstone
-from knowlvcs.knowledge.evidence import put_evidence
+from knowlvcs.knowledge.evidence import Evidence, put_evidence
 from knowlvcs.knowledge.fields import (
     ARCHIVE,
     CONTENT_FIELDS,
@@ -35,16 +35,18 @@ from knowlvcs.knowledge.record import (
 from knowlvcs.knowledge.schema import REASON_CODE
 from knowlvcs.knowledge.skill import SkillFile, manifest_time, put_skill, read_skill
 from knowlvcs.objects import codec
-from knowlvcs.objects.envelope import ObjectId
+from knowlvcs.objects.envelope import ObjectId, id_of, seal
 from knowlvcs.store.merging import Divergence
 from knowlvcs.store.seam import Write
 from knowlvcs.store.skills import screen_skill
 from knowlvcs.store.timeline import versions, written_once
+from knowlvcs.store.views import History
 from knowlvcs.times import EPOCH
 
 # Attributes that count as a divergence. A winner that lacks one of these clears it; any other
 # attribute is kept, since an older Knowl simply does not know it.
 _COMPARED = ("category", "alternatives", "confidence", "sourceCommit", "conflict")
+_HANDOFF_TAG = TAG + "pending_handoff"
 
 
 def _attributes(values: Values) -> tuple[Any, ...]:
@@ -69,13 +71,26 @@ class Rules:
 
     def __init__(self, write: Write, policy: str, mine: bool) -> None:
         self._write = write
-        self._history = write.shared
+        self._shared = write.shared
+        self._handoffs: set[str] = set()
         self._policy = policy
         self._mine = mine
         self.counts: Counter[str] = Counter()
         self.divergent: list[Divergence] = []
         self.skill_counts: Counter[str] = Counter()
         self.divergent_skills: list[Divergence] = []
+
+    @property
+    def handoffs(self) -> int:
+        return len(self._handoffs)
+
+    def _history(self, key: str) -> History:
+        return self._write.private if key in self._handoffs else self._shared
+
+    def _route(self, key: str, values: Values) -> None:
+        """A handoff is one machine's note to its next session, with that machine's paths. It stays here."""
+        if _HANDOFF_TAG in values and values["category"] == "state" and not self._shared.state.record(key):
+            self._handoffs.add(key)
 
     def _stamp(self, local: Record | None, time: str, source: bytes) -> str:
         """The same on every machine that reads this file, unless the record is already as late."""
@@ -88,16 +103,17 @@ class Rules:
 
     def take_item(self, item: FileItem) -> str:
         """Returns the name of the count that it went into."""
-        outcome = self._take_item(ITEMS + item.id, item)
+        self._route(key := ITEMS + item.id, item.values)
+        outcome = self._take_item(key, item)
         self.counts[outcome] += 1
         return outcome
 
     def _take_item(self, key: str, item: FileItem) -> str:
-        if key in self._history.state.erased:
+        if key in self._history(key).state.erased:
             return "erased"
         if self._holds_as_imported(key, item):
             return "identical"
-        local = self._write.latest(self._history, key)
+        local = self._write.latest(self._history(key), key)
         if self._mine:
             held = local.values if local else {}
             item.values.update(originRepo=held.get("originRepo"), visibility=held.get("visibility", "repo"))
@@ -130,29 +146,34 @@ class Rules:
 
     def _holds_as_imported(self, key: str, item: FileItem) -> bool:
         """A stamp from a file is a hash of the item, so most of a file read again needs no other look."""
-        if self._mine or item.evidence or not (held := self._write.latest(self._history, key, text=False)):
+        if (
+            self._mine
+            or item.evidence
+            or not (held := self._write.latest(self._history(key), key, text=False))
+        ):
             return False
         return written_once(held) and held.stamp == file_stamp(item.updated_at, _source(item, item.values))
 
-    def _new_evidence(self, item: FileItem, held: Values) -> Values:
-        links = {}
-        for field, evidence in item.evidence.items():
-            if field not in held:
-                self._write.screen.check(
-                    {"evidence": [evidence.locator, evidence.excerpt, evidence.metadata]}
-                )
-                links[field] = put_evidence(self._write.txn, evidence)
-        return links
+    def _link(self, field: str, evidence: Evidence, held: Values) -> ObjectId:
+        if field not in held:
+            self._write.screen.check({"evidence": [evidence.locator, evidence.excerpt, evidence.metadata]})
+        return put_evidence(self._write.txn, evidence)
 
-    def _assertions(self, item: FileItem, held: ObjectId | None, values: Values) -> ObjectId | None:
+    def _assertions(
+        self, item: FileItem, held: ObjectId | None, values: Values, replaced: str | None = None
+    ) -> ObjectId | None:
+        """`replaced` is the content that the item had here until now, which needs no screening."""
         txn = self._write.txn
         rows = stored_rows(txn, held)
+        known = {oid for _, oid in rows}
         for row, text in item.assertions:
             if text == values["content"]:
-                rows.append((row, self._history.state.storage.put_content(values)))
+                rows.append((row, self._shared.state.storage.put_content(values)))
             else:
-                self._write.screen.check({"An earlier assertion's content": text})
-                rows.append((row, txn.put(BLOB, (), codec.to_bytes(text))))
+                blob = txn.put(BLOB, (), codec.to_bytes(text))
+                if blob not in known and text != replaced:
+                    self._write.screen.check({"An earlier assertion's content": text})
+                rows.append((row, blob))
         return put_rows(txn, rows)
 
     def _adopt(self, key: str, local: Record | None, item: FileItem) -> None:
@@ -160,7 +181,9 @@ class Rules:
         screen = self._write.screen
         screen.check_id(item.id)
         screen.check_id(item.values["status"][1], "supersededById")
-        values = item.values | self._new_evidence(item, {}) if item.evidence else item.values
+        held = local.values if local else {}
+        links = {field: self._link(field, evidence, held) for field, evidence in item.evidence.items()}
+        values = item.values | links if links else item.values
         source = _source(item, values)
         stamp = self._stamp(local, item.updated_at, source)
         own = item.version, item.created_at, item.updated_at
@@ -177,9 +200,9 @@ class Rules:
                 version=item.version,
                 created_at=item.created_at,
                 updated_at=item.updated_at,
-                assertions=self._assertions(item, record.assertions, record.values),
+                assertions=self._assertions(item, record.assertions, record.values, held.get("content")),
             )
-        self._write.stage(self._history, key, local, record)
+        self._write.stage(self._history(key), key, local, record)
 
     @staticmethod
     def _changes(local: Record, incoming: Values) -> Values:
@@ -197,11 +220,19 @@ class Rules:
     def attach(self, item: FileItem, *, with_assertions: bool) -> None:
         """Add evidence, and perhaps assertions, to an item without otherwise changing it."""
         key = ITEMS + item.id
-        local = record = self._write.latest(self._history, key)
+        local = record = self._write.latest(self._history(key), key)
         assert local is not None and record is not None
-        links = self._new_evidence(item, local.values)
-        if links and self._policy != "theirs" and not written_once(local):
-            for version in versions(self._write.project, self._history, key):  # Dropped on purpose since.
+        new = (entry for entry in item.evidence.items() if entry[0] not in local.values)
+        links = {field: self._link(field, evidence, {}) for field, evidence in new}
+        # Evidence that the store never had cannot have been dropped, which spares a look at every version.
+        if (
+            any(map(self._write.txn.had, links.values()))
+            and self._policy != "theirs"
+            and not written_once(local)
+        ):
+            for version in versions(
+                self._write.project, self._history(key), key
+            ):  # Dropped on purpose since.
                 links = {field: oid for field, oid in links.items() if field not in version.after.values}
         if links:
             record = overwrite(record, links, self._write.stamp(record, RESTAMPED_FILE))
@@ -210,17 +241,19 @@ class Rules:
                 record, assertions=self._assertions(item, record.assertions, record.values)
             )
         if record != local:
-            self._write.stage(self._history, key, local, record)
+            self._write.stage(self._history(key), key, local, record)
 
     def take_tombstone(self, item_id: str, deleted_at: str, reason: str | None, outlived: bool) -> None:
         """`outlived` says that the same file has the item, updated since: so it deletes nothing."""
         key = ITEMS + item_id
-        if key in self._history.state.erased:
+        if private := self._write.private.state.record(key, text=False):
+            self._route(key, private.values)
+        if key in self._history(key).state.erased:
             return
         # Free text could name what was deleted, so it goes only to the local forget log.
         words = reason if reason and not REASON_CODE.fullmatch(reason) else None
         tombstone = Tombstone(deleted_at, "imported" if words else reason or "")
-        local = self._write.latest(self._history, key)
+        local = self._write.latest(self._history(key), key)
         stamp = self._stamp(local, deleted_at, codec.canonical([item_id, tombstone.reason]))
         if local is None:
             record = new_record({EXISTS: False}, stamp)
@@ -236,22 +269,23 @@ class Rules:
         self._write.screen.check_id(item_id)
         self._write.screen.check({"reason": words})
         why = words or "The imported file holds a later tombstone."
-        self._write.stage(self._history, key, local, with_tombstone(record, tombstone), why)
+        self._write.stage(self._history(key), key, local, with_tombstone(record, tombstone), why)
 
     def take_skill(self, name: str, files: list[SkillFile]) -> None:
         self.skill_counts[self._take_skill(SKILLS + name, name, files)] += 1
 
     def _once_held(self, key: str, texts: dict[str, bytes]) -> bool:
         """Such a version was replaced on purpose, by an undo perhaps, whatever its manifest's time says."""
-        return any(
+        blobs = (id_of(seal(BLOB, (), data)) for data in texts.values())
+        return all(map(self._write.txn.had, blobs)) and any(
             _text_files(read_skill(self._write.txn, version.after.values[PACKAGE])) == texts
-            for version in versions(self._write.project, self._history, key)
+            for version in versions(self._write.project, self._history(key), key)
         )
 
     def _take_skill(self, key: str, name: str, files: list[SkillFile]) -> str:
-        if key in self._history.state.erased:
+        if key in self._history(key).state.erased:
             return "erased"
-        local = self._write.latest(self._history, key)
+        local = self._write.latest(self._history(key), key)
         time = manifest_time(files) or EPOCH
         outcome = "inserted"
         if local and is_live(local):
@@ -271,9 +305,9 @@ class Rules:
             outcome = "updated"
         elif local and local.tombstone and local.tombstone.deleted_at > time:
             return "blockedByTombstone"
-        screen_skill(self._write.screen, name, files)
+        screen_skill(self._write, name, files, local)
         values = {EXISTS: True, PACKAGE: put_skill(self._write.txn, files)}
         stamp = self._stamp(local, time, codec.canonical([name, values]))
         record = deliberate(local, values, stamp) if local else new_record(values, stamp)
-        self._write.stage(self._history, key, local, record)
+        self._write.stage(self._history(key), key, local, record)
         return outcome

@@ -7,6 +7,7 @@ from knowlvcs.errors import DamagedError, InvalidInputError, RemoteError, Unseen
 from knowlvcs.exchange.transfer import commits_lacked, objects_of, receive
 from knowlvcs.objects.envelope import ObjectId
 from knowlvcs.objects.transaction import Transaction
+from knowlvcs.store.erasures import fit_for_main, unmerged_erasures
 from knowlvcs.store.host import Host
 from knowlvcs.store.location import Location
 from knowlvcs.store.project import Project
@@ -66,9 +67,10 @@ class PathRemote:
                 [history.head],
                 self._other.host.counting("Sending objects", objects),
                 write.shared.state.erased,
+                unmerged_erasures(write),
             )
-            write.advance(write.shared, history.head)
-        self._head = history.head
+            write.advance(write.shared, fit_for_main(write, history.head))
+        self._head = write.shared.head
         return True
 
     def close(self) -> None:

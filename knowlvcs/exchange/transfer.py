@@ -11,10 +11,11 @@ from knowlvcs.objects.commit import Commit, read_commit, tree_of
 from knowlvcs.objects.envelope import COMMIT, TREE, Object, ObjectId, id_of, short, unseal
 from knowlvcs.objects.transaction import Transaction
 from knowlvcs.objects.tree import Trees, parse_node
+from knowlvcs.store.merge_check import follows_from_parents
 
 
 def commits_lacked(source: Transaction, tip: ObjectId, has: Callable[[ObjectId], bool]) -> list[Commit]:
-    """A store that has a commit has all that it reaches, so the search stops there."""
+    """A store that has a commit has all that it reaches, but for erased records, so the search stops there."""
     lacked: dict[ObjectId, Commit] = {}
     waiting = [tip]
     while waiting:
@@ -77,11 +78,16 @@ def _refusal(fault: str) -> InvalidInputError:
 
 
 def receive(
-    txn: Transaction, tips: Sequence[ObjectId], objects: Iterable[bytes], erased: frozenset[str]
+    txn: Transaction,
+    tips: Sequence[ObjectId],
+    objects: Iterable[bytes],
+    erased: frozenset[str],
+    unmerged: frozenset[str] = frozenset(),
 ) -> int:
     """Check incoming objects and stage those that the tips need. Returns how many were new.
 
-    Versions of keys that are erased, here or at a tip, are dropped on receipt.
+    Versions of keys that are erased, here or at a tip, are dropped on receipt. Those of `unmerged`
+    keys, whose erasure is known here but is not on main, may be absent.
     """
     arrived: dict[ObjectId, int] = {}
     known: dict[ObjectId, int] = {}
@@ -118,7 +124,7 @@ def receive(
             raise _refusal(f"its head, {short(tip)}, is missing or is not a commit")
         erased |= erased_in(Trees(txn), tree_of(txn, tip))
     for key, oid in absent.items():
-        if key not in erased:
+        if key not in erased and key not in unmerged:
             raise _refusal(f"the record {short(oid)} of {key}, or a part of it, is missing")
 
     wanted, count = set(tips), len(arrived)
@@ -129,4 +135,8 @@ def receive(
         else:
             del staged[oid]
             count -= 1
+    for oid in (oid for oid, kind in arrived.items() if kind == COMMIT and oid in wanted):
+        commit = read_commit(txn, oid)
+        if commit.is_merge and not follows_from_parents(txn, commit, erased | unmerged):
+            raise _refusal(f"the merge {short(oid)} does not follow from its parents")
     return count

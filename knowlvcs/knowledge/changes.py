@@ -15,6 +15,7 @@ from knowlvcs.knowledge.fields import (
     PURGE,
     label,
 )
+from knowlvcs.knowledge.item import DEFAULT_TIER
 from knowlvcs.knowledge.keys import ITEMS, name_in
 from knowlvcs.knowledge.record import Record, differences
 
@@ -64,6 +65,8 @@ def _action(old: Record | None, new: Record | None) -> tuple[str, list[str]]:
         return "restored" if old and has_version(old) else "stored", []
     before, after = visible(old), visible(new)
     changed = differences(before, after).keys() - {EXISTS, EMPTY_TAGS}
+    if {before.get("tier"), after.get("tier")} <= {None, DEFAULT_TIER}:
+        changed.discard("tier")
     fields = in_field_order({label(field) for field in changed})
     if "status" in fields and before["status"][0] == "active" != after["status"][0]:
         return "retired", fields

@@ -11,11 +11,13 @@ from knowlvcs.knowledge.record import (
     Record,
     Tombstone,
     latest_tombstone,
+    next_version,
     overwrite,
     time_in,
     touched,
     with_writes,
 )
+from knowlvcs.times import just_after
 
 _MARK_NAMES = frozenset(MARKS)
 
@@ -59,6 +61,10 @@ def is_live(record: Record | None) -> bool:
     )
 
 
+def is_compressed(record: Record | None) -> bool:
+    return bool(record and applying_mark(record, COMPRESS))
+
+
 def listed_tombstone(record: Record) -> Tombstone | None:
     """The tombstone that exports and listings show: none once it is pruned."""
     return None if applying_mark(record, PRUNE) else record.tombstone
@@ -91,6 +97,14 @@ def add_mark(record: Record, mark: str, stamp: str, text: str | None = None) -> 
     if mark == PURGE:
         return with_tombstone(marked, Tombstone(time_in(stamp), "purged"))
     return marked if mark == PRUNE else touched(marked, stamp)
+
+
+def without_purge(record: Record) -> Record:
+    """The record as if gc had not purged it. It makes no write, so every peer gets the same result."""
+    kept = with_writes(record, {**record.all_writes(), PURGE: {}})
+    return structs.replace(
+        kept, version=next_version(kept.version), updated_at=just_after(record.last_time())
+    )
 
 
 def restamp(record: Record, picks: Mapping[str, str], stamp: str) -> Record:

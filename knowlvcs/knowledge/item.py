@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from knowlvcs.knowledge.edits import visible
-from knowlvcs.knowledge.fields import EMPTY_TAGS, EXTRA, TAG, Values
+from knowlvcs.knowledge.fields import EMPTY_TAGS, EXTRA, TAG, Values, label
 from knowlvcs.knowledge.keys import ItemId
 from knowlvcs.knowledge.record import Record
 from knowlvcs.objects import codec
@@ -22,7 +22,10 @@ _JS_SPACE = (
 
 
 class Item(Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
-    """One fact, decision or constraint. `extra` holds `steps` and any field unknown to us."""
+    """One fact, decision or constraint. `extra` holds `steps` and any field unknown to us.
+
+    `conflicted` names the fields that two people changed at once, and that nobody has settled yet.
+    """
 
     id: ItemId
     category: str
@@ -54,14 +57,17 @@ class Item(Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
     created_at: str
     updated_at: str
     extra: dict[str, Any] = {}
+    conflicted: list[str] = []
 
     def to_json(self) -> dict[str, Any]:
-        """The item as Knowl writes it."""
+        """The item as Knowl writes it, with `conflicted` if any field is."""
         fields = dict(zip(JSON_FIELDS, structs.astuple(self), strict=False))
+        if self.conflicted:
+            fields["conflicted"] = self.conflicted
         return fields | {name: value for name, value in self.extra.items() if name not in fields}
 
 
-JSON_FIELDS: tuple[str, ...] = Item.__struct_encode_fields__[:-1]
+JSON_FIELDS: tuple[str, ...] = Item.__struct_encode_fields__[:-2]
 
 
 def normal_paths(paths: list[str] | None) -> list[str]:
@@ -143,4 +149,5 @@ def item_of(item_id: ItemId, record: Record) -> Item:
         record.created_at,
         record.updated_at,
         extra,
+        list(map(label, record.conflicts())) if record.losers else [],
     )

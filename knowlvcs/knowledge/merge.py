@@ -1,12 +1,12 @@
 """Merging two histories' records and trees. The result is the same whichever side is ours."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import structs
 
 from knowlvcs.knowledge.assertions import unite
 from knowlvcs.knowledge.edits import is_live, visible
-from knowlvcs.knowledge.fields import CONTENT_FIELDS, EXISTS, LIFECYCLE_FIELDS, PACKAGE
+from knowlvcs.knowledge.fields import CONTENT_FIELDS, EXISTS, LIFECYCLE_FIELDS, PACKAGE, Values
 from knowlvcs.knowledge.keys import is_record_key
 from knowlvcs.knowledge.record import Record, Writes, latest_tombstone, next_version, with_writes
 from knowlvcs.knowledge.state import State
@@ -14,16 +14,17 @@ from knowlvcs.objects import codec
 from knowlvcs.objects.envelope import ObjectId, Objects
 from knowlvcs.times import just_after
 
-_NEVER_DROPPED = frozenset((EXISTS, PACKAGE, "category", "confidence", *CONTENT_FIELDS, *LIFECYCLE_FIELDS))
+NEVER_DROPPED = frozenset((EXISTS, PACKAGE, "category", "confidence", *CONTENT_FIELDS, *LIFECYCLE_FIELDS))
+
+
+def has_imported(record: Record, field: str, stamp: str) -> bool:
+    """Whether the record's history has held this write from a file."""
+    return stamp in record.files and ((written := record.files[stamp]) is None or field in written)
 
 
 def _has_seen(side: Record, bases: Sequence[Record], field: str, stamp: str) -> bool:
     """Whether a side that lacks a write once held it, and so has replaced it."""
-    if stamp in side.files:
-        written = side.files[stamp]
-        if written is None or field in written:
-            return True
-    return any(stamp in base.writes(field) for base in bases)
+    return has_imported(side, field, stamp) or any(stamp in base.writes(field) for base in bases)
 
 
 def _merge_field(field: str, ours: Record, theirs: Record, bases: Sequence[Record]) -> Writes:
@@ -38,7 +39,7 @@ def _merge_field(field: str, ours: Record, theirs: Record, bases: Sequence[Recor
         if (stamp in mine or not _has_seen(ours, bases, field, stamp))
         and (stamp in yours or not _has_seen(theirs, bases, field, stamp))
     }
-    return kept or (both if field in _NEVER_DROPPED else {})
+    return kept or (both if field in NEVER_DROPPED else {})
 
 
 def merge_records(objects: Objects, ours: Record, theirs: Record, bases: Sequence[Record]) -> Record:
@@ -50,22 +51,26 @@ def merge_records(objects: Objects, ours: Record, theirs: Record, bases: Sequenc
         mine, yours = ours.files[stamp], theirs.files[stamp]
         files[stamp] = None if mine is None or yours is None else sorted({*mine, *yours})
 
+    return structs.replace(
+        dated(merged, ours, theirs),
+        created_at=min(ours.created_at, theirs.created_at),
+        files=files,
+        assertions=unite(objects, ours.assertions, theirs.assertions),
+    )
+
+
+def dated(
+    merged: Record, ours: Record, theirs: Record, shown: Callable[[Record], Values] = visible
+) -> Record:
+    """The merged record with the version, time and tombstone that make it win as JSONL over both sides."""
     version, updated_at = max(ours.version, theirs.version), max(ours.updated_at, theirs.updated_at)
-    if any(side.updated_at == updated_at and visible(side) != visible(merged) for side in (ours, theirs)):
+    if any(side.updated_at == updated_at and shown(side) != shown(merged) for side in (ours, theirs)):
         version, updated_at = next_version(version), just_after(updated_at)
     tombstone = latest_tombstone([ours.tombstone, theirs.tombstone])
     if tombstone and is_live(merged):
         # Else the survivor's own tombstone would delete it when it travels as JSONL.
         updated_at = max(updated_at, tombstone.deleted_at)
-    return structs.replace(
-        merged,
-        version=version,
-        created_at=min(ours.created_at, theirs.created_at),
-        updated_at=updated_at,
-        files=files,
-        tombstone=tombstone,
-        assertions=unite(objects, ours.assertions, theirs.assertions),
-    )
+    return structs.replace(merged, version=version, updated_at=updated_at, tombstone=tombstone)
 
 
 def merge_trees(ours: State, theirs: ObjectId, bases: Sequence[ObjectId]) -> ObjectId:

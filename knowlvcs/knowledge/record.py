@@ -21,6 +21,8 @@ from knowlvcs.times import EPOCH, LAST_TIME, TIME_LENGTH, just_after
 WRITTEN, FROM_FILE, RESTAMPED_FILE = "w", "f", "i"
 
 MAX_VERSION = 2**53
+# Every version of a record repeats its list of file stamps, so older ones are left to its history.
+_FILES_KEPT = 16
 
 # As the new value of a field: drop its writes.
 DROP: Final = object()
@@ -36,8 +38,8 @@ class Tombstone(Struct, frozen=True, order=True, rename="camel", forbid_unknown_
 class Record(Struct, frozen=True, gc=False):
     """`values` are the current writes. Each has the stamp `stamp`, unless `stamps` gives another.
 
-    `losers` are the other live writes. `files` tells, for each file stamp that this history
-    ever held, which fields it wrote (None for all).
+    `losers` are the other live writes. `files` tells, for the file stamps that are live or
+    recent, which fields each wrote (None for all).
     """
 
     values: Values
@@ -101,6 +103,13 @@ def next_stamp(record: Record | None, now: str, nonce: str, origin: str = WRITTE
     return max(now, just_after(last)) + origin + nonce
 
 
+def later_stamp(stamp: str, milliseconds: int) -> str:
+    time = time_in(stamp)
+    for _ in range(milliseconds):
+        time = just_after(time)
+    return time + stamp[TIME_LENGTH:]
+
+
 def next_version(version: int) -> int:
     """It stops where peers would refuse it."""
     return min(version + 1, MAX_VERSION)
@@ -149,7 +158,9 @@ def overwrite(record: Record, changes: Mapping[str, Any], stamp: str) -> Record:
     if origin_of(stamp) != FROM_FILE:
         return written
     named = sorted(field for field, value in changes.items() if value is not DROP)
-    return structs.replace(written, files={**record.files, stamp: named})
+    files = {**record.files, stamp: named}
+    kept = {*sorted(files)[-_FILES_KEPT:], *(live for writes in fields.values() for live in writes)}
+    return structs.replace(written, files={held: names for held, names in files.items() if held in kept})
 
 
 def touched(record: Record, stamp: str) -> Record:

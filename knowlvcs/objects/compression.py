@@ -24,8 +24,8 @@ _contexts = _Contexts()
 
 
 def squeeze(raw: bytes) -> bytes:
-    # A tree node is mostly hashes, which do not compress.
-    if len(raw) >= _WORTH_COMPRESSING and raw[0] != TREE:
+    # A tree node is mostly hashes, which do not compress. A frame may not declare a larger size.
+    if _WORTH_COMPRESSING <= len(raw) <= MAX_OBJECT_SIZE and raw[0] != TREE:
         frame = _contexts.compress(raw)
         if len(frame) < len(raw):
             return _ZSTD + frame

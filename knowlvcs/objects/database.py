@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 
 import lmdb
 
@@ -55,6 +56,7 @@ class Database:
         self._lock_path = self.folder / WRITE_LOCK_FILE
         self._on_long_wait = on_long_wait
         self._pointer = b""
+        self._features = frozenset[str]()
         self._environment: Environment | None = None
         self._switching = threading.RLock()
 
@@ -91,7 +93,8 @@ class Database:
     def environment(self) -> Environment:
         with self._switching, _plain_errors():
             while (pointer := read_pointer(self.folder)) != self._pointer or not self._environment:
-                folder = self.folder / str(parse_pointer(self.folder, pointer)["generation"])
+                header: dict[str, Any] = parse_pointer(self.folder, pointer)
+                folder, self._features = self.folder / header["generation"], frozenset(header["features"])
                 try:
                     opened = Environment.acquire(folder)
                 except (FileNotFoundError, lmdb.Error, DamagedError) as error:
@@ -111,7 +114,7 @@ class Database:
             environment = Environment.acquire(self.environment().folder)
         try:
             with _plain_errors(), environment.begin() as snapshot:
-                yield Transaction(snapshot)
+                yield Transaction(snapshot, self._features)
         finally:
             environment.release()
 
@@ -135,10 +138,12 @@ class Database:
             try:
                 generations.tidy(self.folder, environment.folder.name)
                 with environment.begin() as snapshot:
-                    transaction = Transaction(snapshot)
+                    transaction = Transaction(snapshot, self._features)
                     yield transaction
                     damaged = transaction.settle()
                 rows, size = transaction.staged_size()
+                if (features := transaction.features()) != self._features:
+                    generations.require_features(self.folder, self._header(), features)
                 if damaged or (rows and environment.pid_is_taken):
                     # The damage may be in a row's size. To change that row in place, LMDB would
                     # move the wrong number of bytes, and spoil its neighbours. A process whose PID is

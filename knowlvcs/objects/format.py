@@ -1,17 +1,20 @@
 """The format version and required features that a store, a pack and a remote begin with."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from knowlvcs.errors import UnsupportedFormatError
 
 FORMAT_VERSION = 1
-KNOWN_FEATURES: frozenset[str] = frozenset()
+# An object may be over the usual size. Only a merge of many large rival values makes one.
+LARGE_OBJECTS = "large-objects"
+KNOWN_FEATURES = frozenset([LARGE_OBJECTS])
 
 _UPGRADE = "Nothing was changed. Upgrade knowl to use it."
 
 
-def format_fields() -> dict[str, Any]:
-    return {"format": FORMAT_VERSION, "features": []}
+def format_fields(features: Iterable[str] = ()) -> dict[str, Any]:
+    return {"format": FORMAT_VERSION, "features": sorted(features)}
 
 
 def check_format(header: object, subject: str) -> dict[str, Any]:

@@ -69,6 +69,12 @@ def parse_pointer(folder: Path, pointer: bytes) -> dict[str, object]:
     return header
 
 
+def require_features(folder: Path, header: dict[str, object], features: frozenset[str]) -> None:
+    """Under the write lock, and before the first object that needs them is stored."""
+    listed = {**header, **format_fields(features)}
+    replace_file(folder / POINTER_FILE, _pointer(listed, str(header["generation"])) + b"\n")
+
+
 def tidy(folder: Path, current: str | None) -> None:
     """Under the write lock, delete all other generations, which may hold text that is now erased."""
     for name in sorted(os.listdir(folder), key=lambda name: name != _BUILDING):

@@ -11,7 +11,7 @@ from msgspec import Struct
 from knowlvcs.errors import InvalidInputError, UnsupportedFormatError
 from knowlvcs.objects import codec
 from knowlvcs.objects.envelope import MAX_OBJECT_SIZE, ObjectId, parse_id
-from knowlvcs.objects.format import check_format, format_fields
+from knowlvcs.objects.format import LARGE_OBJECTS, check_format, format_fields
 
 # The high byte and the NUL make git treat it as binary; CR LF shows a line-ending conversion.
 MAGIC = b"\x89KNOWL\x00\r\n"
@@ -31,6 +31,7 @@ _FRESH_COPY = "Get a fresh copy."
 class PackHeader(Struct, frozen=True):
     tips: dict[str, ObjectId]
     prerequisites: list[ObjectId]
+    features: frozenset[str] = frozenset()
 
 
 def write_pack(out: BinaryIO, header: PackHeader, objects: Iterable[bytes]) -> int:
@@ -45,7 +46,7 @@ def write_pack(out: BinaryIO, header: PackHeader, objects: Iterable[bytes]) -> i
 
     fields = codec.compact(
         {
-            **format_fields(),
+            **format_fields(header.features),
             "codec": "zstd",
             "tips": {name: oid.hex() for name, oid in sorted(header.tips.items())},
             "prerequisites": sorted(oid.hex() for oid in header.prerequisites),
@@ -102,6 +103,7 @@ class Pack:
             self.header = PackHeader(
                 {name: parse_id(oid) for name, oid in fields["tips"].items()},
                 [parse_id(oid) for oid in fields["prerequisites"]],
+                frozenset(fields["features"]),
             )
         except (ValueError, KeyError, AttributeError):
             raise self._refusal("has a malformed header") from None
@@ -125,7 +127,7 @@ class Pack:
         try:
             while (prefix := read(4)) != b"\0\0\0\0":
                 size = int.from_bytes(prefix)
-                if size > MAX_OBJECT_SIZE:
+                if size > MAX_OBJECT_SIZE and LARGE_OBJECTS not in self.header.features:
                     raise self._refusal(f"holds an object of over {MAX_OBJECT_SIZE >> 20} MiB")
                 if (allowance := allowance - size - OBJECT_OVERHEAD) < 0:
                     raise self._refusal(

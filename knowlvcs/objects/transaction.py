@@ -1,8 +1,10 @@
 """A consistent view of the database, with changes held in memory until they are committed."""
 
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import takewhile
-from typing import Any
+from typing import Any, cast
 
 import lmdb
 from blake3 import blake3
@@ -19,6 +21,7 @@ from knowlvcs.objects.envelope import (
     short,
     unseal,
 )
+from knowlvcs.objects.format import LARGE_OBJECTS
 
 # Key spaces are one-byte prefixes, because opening a named LMDB database takes the write lock.
 # Objects sort last, so that a sorted batch fills its pages.
@@ -50,7 +53,9 @@ class Transaction:
     only `Database.write` keeps them.
     """
 
-    def __init__(self, snapshot: Any) -> None:
+    def __init__(self, snapshot: Any, features: frozenset[str] = frozenset()) -> None:
+        self.stored_features = features
+        self._size_limit: float = MAX_OBJECT_SIZE
         self._snapshot = snapshot  # An LMDB transaction, whose stubs allow for buffers that we never get.
         self._fetch: Callable[[bytes], bytes | None] = self._snapshot.get
         self.staged_objects: dict[ObjectId, bytes] = {}
@@ -62,6 +67,26 @@ class Transaction:
     def in_memory(cls) -> "Transaction":
         """Objects with no database behind them."""
         return cls({})
+
+    def scratch(self) -> "Transaction":
+        """A view of the same objects, whose own staged ones are never kept."""
+        view = Transaction(self._snapshot, self.stored_features)
+        view.staged_objects = cast("dict[ObjectId, bytes]", ChainMap({}, self.staged_objects))
+        return view
+
+    def features(self) -> frozenset[str]:
+        """What a reader of these objects needs, staged ones included."""
+        is_large = max(map(len, self.staged_objects.values()), default=0) > MAX_OBJECT_SIZE
+        return self.stored_features.union([LARGE_OBJECTS] * is_large)
+
+    @contextmanager
+    def allowing_large_objects(self) -> Iterator[None]:
+        """Edits that were each accepted must merge, however large they are together."""
+        limit, self._size_limit = self._size_limit, float("inf")
+        try:
+            yield
+        finally:
+            self._size_limit = limit
 
     def raw(self, oid: ObjectId) -> bytes:
         if (raw := self.staged_objects.get(oid)) is not None:
@@ -88,6 +113,10 @@ class Transaction:
     def has(self, oid: ObjectId) -> bool:
         return oid in self.staged_objects or self._fetch(OBJECT_SPACE + oid) is not None
 
+    def had(self, oid: ObjectId) -> bool:
+        """Whether the object was stored before this transaction."""
+        return self._fetch(OBJECT_SPACE + oid) is not None
+
     def is_sound(self, oid: ObjectId) -> bool:
         try:
             self.raw(oid)
@@ -96,7 +125,7 @@ class Transaction:
         return True
 
     def put(self, kind: int, links: Sequence[ObjectId], body: bytes) -> ObjectId:
-        if len(links) > MAX_LINKS or len(raw := seal(kind, links, body)) > MAX_OBJECT_SIZE:
+        if len(links) > MAX_LINKS or len(raw := seal(kind, links, body)) > self._size_limit:
             raise InvalidInputError(
                 f"This would make an object of over {MAX_OBJECT_SIZE >> 20} MiB or {MAX_LINKS} links.",
                 "Store less under one id.",

@@ -154,6 +154,15 @@ class Index(Derived):
         rows = self.sql.execute("SELECT id, items.successor FROM links JOIN items ON row = item")
         return {to_text(item_id): to_text(successor) for item_id, successor in rows}
 
+    def orphans(self) -> list[tuple[str, str]]:
+        """Each item whose successor is not here, with that successor's id."""
+        query = (
+            "SELECT id, successor FROM items WHERE successor NOTNULL AND row NOT IN (SELECT item FROM links)"
+        )
+        return sorted(
+            (to_text(item_id), to_text(successor)) for item_id, successor in self.sql.execute(query)
+        )
+
     def purged(self) -> dict[str, str]:
         """Each purged duplicate, with the item that was kept in its place."""
         rows = self.sql.execute("SELECT key, survivor FROM notes WHERE survivor IS NOT NULL")

@@ -11,7 +11,7 @@ from knowlvcs.projections.derived import Derived
 
 
 class Versions(Derived):
-    """Merges are left out. They write nothing, and a head can lose one but never another commit."""
+    """Merges are left out. They write nothing, and a head can lose one."""
 
     FILE = "versions.db"
     VERSION = 1
@@ -34,6 +34,9 @@ class Versions(Derived):
                 if is_record_key(key)
             ),
         )
+
+    def drop(self, private: bool) -> None:
+        self.sql.execute("DELETE FROM versions WHERE private = ?", (private,))
 
     def commits(self, key: str, private: bool) -> list[ObjectId]:
         """The commits that changed a key, newest first."""

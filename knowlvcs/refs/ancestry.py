@@ -75,15 +75,22 @@ def holds(objects: Objects, head: ObjectId | None, other: ObjectId | None) -> bo
     return all(commit.is_merge for commit in walk(objects, [other], [head]))
 
 
+def effective_times(objects: Objects, tips: Iterable[ObjectId | None]) -> dict[ObjectId, str]:
+    """When each commit counts as made: never before its parents, whatever its machine's clock said."""
+    times: dict[ObjectId, str] = {}
+    for commit in reversed(list(walk(objects, tips))):
+        times[commit.id] = max(commit.time, *(times[parent] for parent in commit.parents), "")
+    return times
+
+
 def latest_by(objects: Objects, head: ObjectId | None, time: str) -> list[ObjectId]:
     """The latest commits made by `time`, none an ancestor of another."""
-    painter = _Painter(objects)
-    painter.paint([head], _OURS)
-    latest = []
-    while _OURS in painter.colours.values():
-        commit, colour = painter.pop()
-        if colour == _OURS and commit.time <= time:
-            latest.append(commit.id)
-            colour = _BOTH
-        painter.paint(commit.parents, colour)
-    return latest
+    latest: dict[ObjectId, None] = {}
+    made: set[ObjectId] = set()
+    for commit in reversed(list(walk(objects, [head]))):
+        if commit.time <= time and made.issuperset(commit.parents):
+            made.add(commit.id)
+            latest[commit.id] = None
+            for parent in commit.parents:
+                latest.pop(parent, None)
+    return list(reversed(latest))

@@ -18,6 +18,7 @@ PRIVATE = "refs/private/main"
 REMOTES = "refs/remotes/"
 SNAPSHOTS = "refs/snapshots/"
 PRIVATE_SNAPSHOTS = "refs/private/snapshots/"
+FETCHED_ERASURES = "refs/erasures/fetched"
 
 _HEAD_KEY = REF_SPACE + b"HEAD"
 _SYMBOLIC = b"ref: "

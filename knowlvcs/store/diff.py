@@ -20,6 +20,7 @@ from knowlvcs.knowledge.fields import (
 from knowlvcs.knowledge.keys import ITEMS
 from knowlvcs.knowledge.record import Record
 from knowlvcs.knowledge.skill import read_skill
+from knowlvcs.knowledge.state import State
 from knowlvcs.objects.commit import read_commit
 from knowlvcs.objects.envelope import Objects, id_of, short
 from knowlvcs.refs.revisions import split_range
@@ -79,6 +80,31 @@ def patch(objects: Objects, step: Step) -> dict[str, Any]:
     return {**summary.to_json(), "diff": fields}
 
 
+def patches(old: State, new: State, only: str | None = None) -> Iterator[dict[str, Any]]:
+    """Each change that a reader would see, of all keys or of one."""
+    found = (
+        patch(new.objects, (summarise(key, before, after), before, after))
+        for key, before, after in new.changes_since(old.root, only or "")
+        if only in (None, key)
+    )
+    return (change for change in found if change["diff"])
+
+
+def rivals_patch(objects: Objects, record: Record) -> list[dict[str, Any]]:
+    """Each losing value of a record, as a change from the current one."""
+    return [
+        {
+            "field": label(field),
+            "group": "conflict",
+            "before": shown_value(objects, field, record.values[field]),
+            "after": shown_value(objects, field, value),
+        }
+        for field in record.conflicts()
+        for _, value in sorted(record.losers[field].items())
+        if value != record.values[field]
+    ]
+
+
 def diff(
     project: Project, history: History, start: str | None, end: str | None, only: str | None = None
 ) -> Iterator[dict[str, Any]]:
@@ -92,9 +118,4 @@ def diff(
         start = "HEAD~1"
     old = history.state_at(None) if start is None else state_at(project, history, start, only or ITEMS)
     new = history.state if end is None else state_at(project, history, end, only or ITEMS)
-    patches = (
-        patch(history.txn, (summarise(key, before, after), before, after))
-        for key, before, after in new.changes_since(old.root, only or "")
-        if only in (None, key)
-    )
-    return (change for change in patches if change["diff"])
+    return patches(old, new, only)

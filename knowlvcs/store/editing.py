@@ -9,10 +9,11 @@ from knowlvcs.errors import InvalidInputError
 from knowlvcs.knowledge import fields
 from knowlvcs.knowledge.edits import edit, is_live, visible
 from knowlvcs.knowledge.evidence import Evidence, evidence_of, link_field, put_evidence
-from knowlvcs.knowledge.fields import EXISTS, MEMBERS, TAG, FieldError, Values, tag_fields, tags_of
+from knowlvcs.knowledge.fields import EXISTS, TAG, FieldError, Values, tag_fields, tags_of
 from knowlvcs.knowledge.item import Item, item_of, normal_paths
 from knowlvcs.knowledge.keys import ITEMS, ItemId
 from knowlvcs.knowledge.record import DROP, Record, new_record
+from knowlvcs.knowledge.tags import split_tags
 from knowlvcs.objects import codec
 from knowlvcs.projections.index_feed import fingerprint
 from knowlvcs.store.indexes import with_index
@@ -41,11 +42,15 @@ _NEW_ITEM: Values = {
 
 
 class Outcome(Struct, frozen=True):
-    """The item after a write. `changed` is false when the write would have added nothing."""
+    """The item after a write, and any other that the write retired.
+
+    `changed` is false when the write would have added nothing.
+    """
 
     item: Item
     changed: bool
     private: bool
+    retired: Sequence[Item] = ()
 
 
 def _changes(given: Mapping[str, Any], current: Values) -> Values:
@@ -66,6 +71,8 @@ def _changes(given: Mapping[str, Any], current: Values) -> Values:
         fields.check_texts(clean.get(name), name)
         for member in clean.get(name) or ():
             fields.check_text(member, name)
+    if clean.get("affectedPaths"):
+        changes["affectedPaths"] = [path.replace("\\", "/") for path in clean["affectedPaths"]]
     if "status" in clean:
         changes["status"] = [
             clean["status"],
@@ -84,9 +91,16 @@ def _changes(given: Mapping[str, Any], current: Values) -> Values:
 
 
 def _retag(current: Values, add: Sequence[str], remove: Sequence[str]) -> Values:
+    """A stored tag with commas in it stands for its parts. If one of those goes, the others become tags."""
+    added, held = split_tags(add), tags_of(current)
+    removed = split_tags(remove).keys() - added.keys()
+    dropped = [tag for tag in held if not removed.isdisjoint(split_tags([tag]))]
+    kept = split_tags(tag for tag in held if tag not in dropped)
+    new = [
+        tag for key, tag in (added | split_tags(dropped)).items() if key not in kept and key not in removed
+    ]
     end = 1 + max((at for field, at in current.items() if field.startswith(TAG)), default=-1)
-    dropped = {TAG + tag: DROP for tag in remove if tag not in add and TAG + tag in current}
-    return dropped | tag_fields([tag for tag in add if TAG + tag not in current], end)
+    return {TAG + tag: DROP for tag in dropped} | tag_fields(new, end)
 
 
 def _derived(values: Values) -> set[tuple[str, str, str]]:
@@ -117,9 +131,8 @@ def _evidence_changes(write: Write, old: Values, new: Values) -> Values:
 
 
 def _adds_nothing(changes: Values, held: Values) -> bool:
-    return all(
-        field in held if field.startswith(MEMBERS) else value in (None, [], held.get(field))
-        for field, value in changes.items()
+    return split_tags(tags_of(changes)).keys() <= split_tags(tags_of(held)).keys() and all(
+        field.startswith(TAG) or value in (None, [], held.get(field)) for field, value in changes.items()
     )
 
 
@@ -144,22 +157,22 @@ def store(
     supersedes: str | None = None,
     private: bool = False,
     operation: str = "store",
+    allow_secret: bool = False,
 ) -> Outcome:
     stated = {name: value for name, value in given.items() if value is not None}
     changes = _changes(dict.fromkeys(("title", "content", "category")) | stated, _NEW_ITEM)
-    with writing(project, operation) as write:
+    with writing(project, operation, allow_secret=allow_secret) as write:
         replaced = write.find(supersedes) if supersedes is not None else None
         if repeat := _find_repeat(write, changes, private):
-            if replaced and replaced.key != repeat.key:
-                _retire(write, replaced, repeat.id, repeat.history)
-            return Outcome(repeat.item(), False, repeat.history.private)
+            other = replaced if replaced and replaced.key != repeat.key else None
+            retired = _retire(write, other, repeat.id, repeat.history)
+            return Outcome(repeat.item(), False, repeat.history.private, retired)
         item_id, history = ItemId(project.host.new_id()), write.history(private)
         values = _NEW_ITEM | {field: value for field, value in changes.items() if value is not None}
         record = new_record(values | _evidence_changes(write, {}, values), write.stamp(None))
         write.put(history, ITEMS + item_id, None, record)
-        if replaced:
-            _retire(write, replaced, item_id, history)
-    return Outcome(item_of(item_id, record), True, private)
+        retired = _retire(write, replaced, item_id, history)
+    return Outcome(item_of(item_id, record), True, private, retired)
 
 
 def _apply(write: Write, located: Located, changes: Values) -> Record:
@@ -177,13 +190,28 @@ def _apply(write: Write, located: Located, changes: Values) -> Record:
     return written
 
 
-def _retire(write: Write, old: Located, successor: ItemId, successor_history: History) -> Record:
+def _retire(write: Write, old: Located | None, successor: ItemId, successor_history: History) -> list[Item]:
+    """The old item, if this has changed it."""
+    if old is None:
+        return []
     if successor_history.private and not old.history.private:
         raise InvalidInputError(
             "A private item cannot supersede a shared one, which would then name it.",
             "Share it first, or store it without --local.",
         )
-    return _apply(write, old, {"status": ["superseded", successor]})
+    record = _apply(write, old, {"status": ["superseded", successor]})
+    return [] if record is old.record else [item_of(old.id, record)]
+
+
+def _check_unchanged(seen: Item, now: Item, given: Mapping[str, Any]) -> None:
+    """A write replaces only what its writer saw."""
+    before, after = seen.to_json(), now.to_json()
+    for name, value in given.items():
+        is_newly_contested = name in now.conflicted and name not in seen.conflicted
+        if is_newly_contested or after.get(name) not in (before.get(name), value):
+            raise FieldError(
+                name, "was changed by someone else meanwhile", "Nothing was saved. Edit it again."
+            )
 
 
 def update(
@@ -194,33 +222,39 @@ def update(
     tag: Sequence[str] = (),
     untag: Sequence[str] = (),
     supersedes: str | None = None,
+    seen: Item | None = None,
     operation: str = "update",
+    allow_secret: bool = False,
 ) -> Outcome:
-    """Change the given fields. None clears one, and `tags` replaces all the tags."""
+    """Change the given fields. None clears one, and `tags` replaces all the tags.
+
+    With `seen`, it refuses to change a field that is no longer as it was there.
+    """
     for name in (*tag, *untag):
         fields.check_text(name, "tags")
-    with writing(project, operation) as write:
+    with writing(project, operation, allow_secret=allow_secret) as write:
         located = write.find(item_id)
+        if seen:
+            _check_unchanged(seen, located.item(), given)
         current = visible(located.record)
         record = _apply(write, located, _changes(given, current) | _retag(current, tag, untag))
-        changed = record is not located.record
-        if supersedes is not None:
-            replaced = write.find(supersedes)
-            changed |= _retire(write, replaced, located.id, located.history) is not replaced.record
-    return Outcome(item_of(located.id, record), changed, located.history.private)
+        replaced = write.find(supersedes) if supersedes is not None else None
+        retired = _retire(write, replaced, located.id, located.history)
+    changed = record is not located.record or bool(retired)
+    return Outcome(item_of(located.id, record), changed, located.history.private, retired)
 
 
 def supersede(project: Project, old_id: str, new_id: str) -> Outcome:
     """Retire one item in favour of another, and return the retired one."""
     with writing(project, "supersede") as write:
         old, new = write.find(old_id), write.find(new_id)
-        record = _retire(write, old, new.id, new.history)
-    return Outcome(item_of(old.id, record), record is not old.record, old.history.private)
+        retired = _retire(write, old, new.id, new.history)
+    return Outcome(retired[0] if retired else old.item(), bool(retired), old.history.private)
 
 
-def forget(project: Project, item_id: str, reason: str | None = None) -> Item:
+def forget(project: Project, item_id: str, reason: str | None = None, *, allow_secret: bool = False) -> Item:
     """Delete an item, and return it as it was. `reason` stays in the local forget log."""
-    with writing(project, "forget") as write:
+    with writing(project, "forget", allow_secret=allow_secret) as write:
         fields.check_optional_text(reason, "reason")
         write.screen.check({"reason": reason})
         located = write.find(item_id)

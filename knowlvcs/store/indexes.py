@@ -13,7 +13,7 @@ from knowlvcs.projections.damage import FAILURES
 from knowlvcs.projections.derived import Derived, remove_database
 from knowlvcs.projections.index import Index
 from knowlvcs.projections.versions import Versions
-from knowlvcs.refs.ancestry import walk
+from knowlvcs.refs.ancestry import holds, walk
 from knowlvcs.refs.names import MAIN, PRIVATE, read_ref
 from knowlvcs.store.project import Project
 from knowlvcs.store.views import History, Views
@@ -62,7 +62,11 @@ def advance_index(project: Project, index: Index, history: History) -> None:
 
 
 def _advance_versions(project: Project, versions: Versions, history: History) -> None:
-    commits = walk(history.txn, [history.head], [_reflected(versions, history)])
+    reflected = _reflected(versions, history)
+    if not holds(history.txn, history.head, reflected):  # An undo has parted two histories again.
+        versions.drop(history.private)
+        reflected = None
+    commits = walk(history.txn, [history.head], [reflected])
     versions.add(history.txn, project.host.counting("Indexing history", commits), history.private)
 
 

@@ -16,6 +16,7 @@ from knowlvcs.knowledge.keys import ERASURES, is_record_key, name_in
 from knowlvcs.knowledge.record import Record
 from knowlvcs.objects.commit import Commit, tree_of
 from knowlvcs.objects.envelope import ObjectId
+from knowlvcs.refs.ancestry import effective_times
 from knowlvcs.refs.names import list_refs
 from knowlvcs.refs.revisions import short_ref, split_range
 from knowlvcs.store.log_order import Reach, newest_first
@@ -133,6 +134,7 @@ class Log:
             start, end = split_range(selection.revisions)
             tips, self._hidden = commits_at(history, end), commits_at(history, start) if start else []
             self._tips, self._is_whole = tips, tips == self._tips and not self._hidden
+        self._times = effective_times(history.txn, self._tips) if self._since or self._until else {}
         self._range = Reach(history.txn, self._tips, self._hidden)
         self._names: dict[bytes, list[str]] = {}
         for ref, oid in list_refs(history.txn).items():
@@ -177,7 +179,8 @@ class Log:
         """None for a commit that is not selected."""
         wanted = self._selection
         who = f"{commit.author or ''} {commit.machine or ''} {commit.client or ''}".casefold()
-        if not (self._since or "") <= commit.time <= (self._until or commit.time):
+        time = self._times.get(commit.id, commit.time)
+        if not (self._since or "") <= time <= (self._until or time):
             return None
         if wanted.author is not None and wanted.author.casefold() not in who:
             return None

@@ -14,9 +14,13 @@ from knowlvcs.knowledge.record import Record
 from knowlvcs.knowledge.state import State
 from knowlvcs.objects.commit import read_commit, tree_of, write_merge
 from knowlvcs.objects.envelope import ObjectId
+from knowlvcs.objects.transaction import Transaction
 from knowlvcs.refs.ancestry import compare
+from knowlvcs.store.erasures import fit_for_main
+from knowlvcs.store.reconcile import reconcile
 from knowlvcs.store.screening import secrets_in
 from knowlvcs.store.seam import Write
+from knowlvcs.store.strangers import check_acquainted
 
 POLICIES = ("newer", "skip", "theirs", "fail")
 
@@ -52,17 +56,23 @@ def check_policy(policy: str) -> None:
 def merge_heads(state: State, ours: ObjectId | None, theirs: ObjectId) -> tuple[ObjectId, int]:
     """The head that holds both, and how many commits `theirs` added. `state` is at `ours`."""
     objects = state.objects
+    assert isinstance(objects, Transaction)
     comparison = compare(objects, ours, theirs)
     if ours is None or comparison.bases in ([ours], [theirs]):
         return ours if ours and comparison.bases == [theirs] else theirs, comparison.behind
-    tree = merge_trees(state, tree_of(objects, theirs), [tree_of(objects, base) for base in comparison.bases])
-    # A head covers the other if it lacks none of its commits and the merge would change nothing.
-    sides = (
-        (read_commit(objects, ours), comparison.behind),
-        (read_commit(objects, theirs), comparison.ahead),
-    )
-    covering = [(side.generation, side.id) for side, lacking in sides if not lacking and side.tree == tree]
-    return max(covering)[1] if covering else write_merge(objects, tree, ours, theirs), comparison.behind
+    with objects.allowing_large_objects():
+        bases = [tree_of(objects, base) for base in comparison.bases]
+        tree = merge_trees(state, tree_of(objects, theirs), bases)
+        # A head covers the other if it lacks none of its commits and the merge would change nothing.
+        sides = (
+            (read_commit(objects, ours), comparison.behind),
+            (read_commit(objects, theirs), comparison.ahead),
+        )
+        if covering := [
+            (side.generation, side.id) for side, lacks in sides if not lacks and side.tree == tree
+        ]:
+            return max(covering)[1], comparison.behind
+        return reconcile(state, write_merge(objects, tree, ours, theirs), comparison.bases), comparison.behind
 
 
 def merge_all(state: State, commits: Sequence[ObjectId]) -> ObjectId | None:
@@ -94,19 +104,21 @@ def _picks(side: Record | None, merged: Record, fields: list[str]) -> dict[str, 
     return picks
 
 
-def _warn_of_secret(write: Write, key: str, record: Record) -> None:
+def _warn_of_secret(write: Write, key: str, old: Record | None, record: Record) -> None:
     """To refuse it would stop all syncing, and the erasure that ends it."""
-    if write.screen.enabled and (found := next(secrets_in(write.screen, write.txn, key, record), None)):
-        write.project.host.warn(
+    if write.screen.enabled and (found := next(secrets_in(write.screen, write.txn, key, record, old), None)):
+        write.warnings.append(
             f"{key} holds what looks like a secret ({found[1]}). `knowl audit` says how to erase it."
         )
 
 
-def take_head(write: Write, theirs: ObjectId, policy: str) -> Arrival:
-    """Merge a head into main, and describe the result."""
+def take_head(write: Write, theirs: ObjectId, policy: str, *, agreed: bool = False) -> Arrival:
+    """Merge a head into main, and describe the result. `agreed` lets unrelated memories mix unasked."""
     check_policy(policy)
-    history = write.shared
+    history, theirs = write.shared, fit_for_main(write, theirs)
     before, incoming = history.state, history.state.then(tree_of(write.txn, theirs))
+    if history.head and not compare(write.txn, history.head, theirs).bases:
+        check_acquainted(write, before, incoming, agreed=agreed)
     head, commits = merge_heads(before, history.head, theirs)
     arrival = Arrival(commits)
     if head == history.head:
@@ -127,7 +139,7 @@ def take_head(write: Write, theirs: ObjectId, policy: str) -> Arrival:
         if (summary := summarise(key, old, new)).action not in _UNSEEN:
             arrival.changes.append(summary)
             if write.operation == "pull" and new and is_live(new):
-                _warn_of_secret(write, key, new)
+                _warn_of_secret(write, key, old, new)
     arrival.changes += [summarise_erased(key, "erased") for key in sorted(after.erased - before.erased)]
     if policy == "fail" and arrival.divergent:
         arrival.refused = True

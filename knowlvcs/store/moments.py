@@ -15,10 +15,11 @@ from knowlvcs.objects.envelope import ObjectId, short
 from knowlvcs.refs.ancestry import walk
 from knowlvcs.refs.names import PRIVATE, read_ref
 from knowlvcs.refs.revisions import resolve, time_of
+from knowlvcs.store.erasures import holes, unmerged_erasures
 from knowlvcs.store.merging import merge_all
 from knowlvcs.store.project import Project
 from knowlvcs.store.timeline import versions, written_once
-from knowlvcs.store.views import History, Located
+from knowlvcs.store.views import History, Located, Views
 
 
 def commits_at(history: History, revision: str) -> list[ObjectId]:
@@ -40,6 +41,9 @@ def commits_at(history: History, revision: str) -> list[ObjectId]:
                 ("shared", "Leave out --private.") if history.private else ("private", "Add --private.")
             )
             raise NotFoundError(f"The commit {short(oid)} is in the {side} history.", hint)
+        if not history.private and unmerged_erasures(views := Views(history.txn)):
+            # A fetched commit is read without what it lacks.
+            history.state.erased |= holes(views, oid, history.state.erased)
     return commits
 
 

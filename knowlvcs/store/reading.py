@@ -7,7 +7,6 @@ from typing import Any
 
 from msgspec import Struct
 
-from knowlvcs.knowledge import fields
 from knowlvcs.knowledge.edits import is_live
 from knowlvcs.knowledge.evidence import Evidence, evidence_of
 from knowlvcs.knowledge.item import item_of
@@ -16,7 +15,7 @@ from knowlvcs.knowledge.record import Record
 from knowlvcs.knowledge.state import State
 from knowlvcs.projections.index import Filter
 from knowlvcs.refs.ancestry import compare
-from knowlvcs.refs.names import REMOTES, SNAPSHOTS, list_refs, read_ref
+from knowlvcs.refs.names import SNAPSHOTS, read_ref, remote_ref
 from knowlvcs.refs.revisions import objects_starting
 from knowlvcs.store.config import REMOTES_FILE, read_json_object
 from knowlvcs.store.indexes import with_index
@@ -29,7 +28,6 @@ from knowlvcs.store.telemetry import count_retrievals, read_heat
 class Detail(Struct, frozen=True):
     listed: Listed
     evidence: list[tuple[str, Evidence]]
-    conflicts: list[str]
 
     def evidence_json(self) -> list[dict[str, Any]]:
         return [
@@ -60,7 +58,6 @@ def detail_of(state: State, item_id: ItemId, record: Record, private: bool = Fal
     return Detail(
         Listed(item_of(item_id, record), private),
         evidence_of(state.objects, record.values),
-        list(map(fields.label, record.conflicts())),
     )
 
 
@@ -105,10 +102,10 @@ def status(project: Project) -> dict[str, Any]:
         remotes: dict[str, dict[str, Any]] = {
             name: {"name": name, "ahead": None, "behind": None} for name in named
         }
-        for ref, theirs in list_refs(views.txn, REMOTES).items():
-            standing = compare(views.txn, head, theirs)
-            name = ref.removeprefix(REMOTES).removesuffix("/main")
-            remotes[name] = {"name": name, "ahead": standing.ahead, "behind": standing.behind}
+        for name, remote in remotes.items():
+            if theirs := read_ref(views.txn, remote_ref(name)):
+                standing = compare(views.txn, head, theirs)
+                remote.update(ahead=standing.ahead, behind=standing.behind)
         skills = sum(is_live(record) for _, record in views.shared.state.records(SKILLS))
     return {
         "root": str(project.root),

@@ -1,6 +1,7 @@
 """restore, revert and undo. Each is a new write, so it syncs, and no older write can reverse it."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from msgspec import Struct, structs
@@ -8,22 +9,28 @@ from msgspec import Struct, structs
 from knowlvcs.errors import InvalidInputError, NotFoundError
 from knowlvcs.knowledge.assertions import unite
 from knowlvcs.knowledge.changes import Summary, has_version, in_field_order, summarise
-from knowlvcs.knowledge.edits import applying_mark, edit, is_live, restorable
-from knowlvcs.knowledge.fields import COMPRESS, EXISTS, PRUNE, TAG, Values, label
+from knowlvcs.knowledge.edits import edit, is_compressed, is_live, restorable
+from knowlvcs.knowledge.fields import EXISTS, label
 from knowlvcs.knowledge.keys import ERASURES, name_in
-from knowlvcs.knowledge.record import DROP, Record, differences, new_record, overwrite
-from knowlvcs.knowledge.state import State
+from knowlvcs.knowledge.record import Record, differences, new_record
+from knowlvcs.knowledge.state import erased_in
 from knowlvcs.objects.commit import read_commit, tree_of
 from knowlvcs.objects.envelope import ObjectId, parse_id, short
-from knowlvcs.refs.ancestry import holds
+from knowlvcs.refs.ancestry import holds, walk
 from knowlvcs.refs.names import PRIVATE, Move, reflog
+from knowlvcs.store.erased_copies import state_with_copies
+from knowlvcs.store.erasures import note_erasures
 from knowlvcs.store.invariants import broken_invariants
 from knowlvcs.store.moments import commits_at, record_at
 from knowlvcs.store.project import Project
+from knowlvcs.store.reversal import Reversal
 from knowlvcs.store.seam import Write, writing
 from knowlvcs.store.views import History
 
 LISTED_CHANGES = 50
+
+# Whoever undoes one of these means it, even if it changed nothing. Any other idle operation is passed over.
+_REWINDS = ("restore", "revert", "snapshot restore")
 
 
 class Rewound(Struct):
@@ -38,10 +45,6 @@ class Rewound(Struct):
             "changes": [change.to_json() for change in self.changes[: None if in_full else LISTED_CHANGES]],
             "skipped": [change.to_json() for change in self.skipped],
         }
-
-
-def _is_compressed(record: Record | None) -> bool:
-    return bool(record and applying_mark(record, COMPRESS))
 
 
 def _made_like(write: Write, current: Record | None, wanted: Record | None) -> Record | None:
@@ -60,7 +63,7 @@ def _made_like(write: Write, current: Record | None, wanted: Record | None) -> R
     if (
         not changes
         and assertions == current.assertions
-        and (_is_compressed(wanted) or not _is_compressed(current))
+        and (is_compressed(wanted) or not is_compressed(current))
     ):
         return None
     record = edit(current, changes, write.stamp(current))
@@ -69,9 +72,9 @@ def _made_like(write: Write, current: Record | None, wanted: Record | None) -> R
     )
 
 
-def restore_state(write: Write, history: History, wanted: State) -> Rewound:
-    """Make every item and skill as it is in `wanted`. Tombstones and erasures stay."""
-    rewound = Rewound()
+def restore_state(write: Write, history: History, commit: ObjectId) -> Rewound:
+    """Make every item and skill as it is in that commit. Tombstones and erasures stay."""
+    rewound, wanted = Rewound(), state_with_copies(write, history, commit, history.head)
     for key, current, target in wanted.changes_since(history.state.root):
         if record := _made_like(write, current, target):
             write.stage(history, key, current, record, "It is not in the snapshot that was restored.")
@@ -86,7 +89,7 @@ def restore(project: Project, name: str, at: str | None = None) -> tuple[Summary
         key, current = located.key, located.record
         if at is not None:
             record = _made_like(write, current, record_at(project, located, at, before_sharing=False))
-        elif is_live(current) and not _is_compressed(current):
+        elif is_live(current) and not is_compressed(current):
             raise InvalidInputError(
                 f"{name_in(key)} is not forgotten.", "For an earlier version, add --at REV."
             )
@@ -99,46 +102,22 @@ def restore(project: Project, name: str, at: str | None = None) -> tuple[Summary
         if record:
             write.stage(located.history, key, current, record)
             write.hold_to_invariants(located.history, key, current, record)
+        else:
+            write.commit_anyway(located.history)
     return summarise(key, current, record or current), record is not None
 
 
-def _same(field: str, one: Values, other: Values) -> bool:
-    return (field in one) == (field in other) if field.startswith(TAG) else one.get(field) == other.get(field)
-
-
-def _reversal(before: Record | None, after: Record, current: Record) -> tuple[Values | None, set[str]]:
-    """The changes that take back one step (None for no write), and the fields changed since."""
-    made, now = restorable(after), restorable(current)
-    if before is None or not is_live(before):
-        if not (made[EXISTS] and now[EXISTS]):
-            return None, set()
-        since = {field for field in made.keys() | now.keys() if not _same(field, made, now)}
-        # A step that revived an item may have changed it too. Its last version must be the old one again.
-        earlier = differences(made, restorable(before)) if before and has_version(before) else {}
-        return None if since else {**earlier, EXISTS: False}, since
-    if made[EXISTS] and not now[EXISTS]:
-        return None, {EXISTS}
-    old = restorable(before)
-    wanted = {field: value for field, value in differences(made, old).items() if not _same(field, old, now)}
-    changes = {field: value for field, value in wanted.items() if _same(field, made, now)}
-    expands = _is_compressed(current) and _is_compressed(after) and not _is_compressed(before)
-    return changes if changes or expands else None, wanted.keys() - changes.keys()
-
-
 def _take_back(write: Write, history: History, old: ObjectId | None, new: ObjectId, rewound: Rewound) -> None:
-    for key, before, after in history.state_at(new).changes_since(tree_of(write.txn, old)):
+    made = history.state_at(new)
+    # Only a step that brought an erasure can have brought the copy that stands for the erased item.
+    brought_erasure = any(made.trees.diff(tree_of(write.txn, old), made.root, ERASURES))
+    earlier = state_with_copies(write, history, old, new) if brought_erasure else history.state_at(old)
+    for key, before, after in made.changes_since(earlier.root):
         if not (after and (current := history.state.record(key))):
             continue
-        changes, since = _reversal(before, after, current)
-        record = None
-        if changes is not None:
-            record = edit(current, changes, write.stamp(current), "rewound")
-        elif (
-            PRUNE in current.values
-            and PRUNE in after.values
-            and not (before and applying_mark(before, PRUNE))
-        ):
-            record = overwrite(current, {PRUNE: DROP}, write.stamp(current))
+        record, since = Reversal(write.project, history, key, before, after, current).record(
+            partial(write.stamp, current)
+        )
         if record:
             write.stage(
                 history, key, current, record, f"The commit that stored it, {short(new)}, was taken back."
@@ -159,6 +138,11 @@ def _refuse_erasure(history: History, old: ObjectId | None, new: ObjectId) -> No
             f"The commit {short(new)} is an erasure, which cannot be taken back.",
             "To take back something earlier, use `knowl revert REV`.",
         )
+
+
+def _outcome(history: History, rewound: Rewound) -> dict[str, Any]:
+    """`commit` is the new one. To revert it takes the rewind back, wherever the head has gone by then."""
+    return {"commit": history.head.hex() if history.head and rewound.changes else None, **rewound.to_json()}
 
 
 def revert(project: Project, revision: str, *, private: bool = False) -> dict[str, Any]:
@@ -182,7 +166,21 @@ def revert(project: Project, revision: str, *, private: bool = False) -> dict[st
         _refuse_erasure(history, parent, commit.id)
         write.target = commit.id
         _take_back(write, history, parent, commit.id, rewound)
-    return {"target": commit.id.hex(), "operation": commit.operation, **rewound.to_json()}
+        if not rewound.skipped:
+            write.commit_anyway(history)
+    return {"target": commit.id.hex(), "operation": commit.operation, **_outcome(history, rewound)}
+
+
+def _ends(move: Move) -> tuple[ObjectId | None, ObjectId]:
+    return parse_id(move.old) if move.old else None, parse_id(move.new)
+
+
+def _is_beginning(write: Write, move: Move) -> bool:
+    """Whether an empty history took on commits from elsewhere. Those are not this machine's to take back."""
+    if move.old or move.operation == "receive":
+        return False
+    first = read_commit(write.txn, parse_id(move.new))
+    return bool(first.parents) or (first.operation, first.time) != (move.operation, move.time)
 
 
 def _operations(write: Write) -> Iterator[list[Move]]:
@@ -194,21 +192,40 @@ def _operations(write: Write) -> Iterator[list[Move]]:
         moves.append(move)
         if move.joined:
             continue
-        # What a store began from is not this machine's to take back from everyone.
-        if move.operation == "clone" or (move.operation == "snapshot restore" and not move.old):
+        if _is_beginning(write, move):
             return
         undone.add(move.undoes)
         # "receive" is another machine's push into this store.
         if move.operation not in ("undo", "receive") and move.number not in undone:
-            trees = {tree_of(write.txn, parse_id(oid) if oid else None) for oid in (move.old, move.new)}
-            if len(trees) > 1:
+            old, new = _ends(move)
+            if move.operation in _REWINDS or tree_of(write.txn, old) != tree_of(write.txn, new):
                 yield moves
         moves = []
 
 
+def _part(write: Write, history: History, old: ObjectId, new: ObjectId, rewound: Rewound) -> None:
+    """Take back a merge with a history that began elsewhere. To forget its items would forget them there too."""
+    earlier = history.state_at(old)
+    erased = history.state.erased - erased_in(earlier.trees, earlier.root)
+    private = write.private.state
+    if history.head != new or any(
+        side.trees.lookup(side.root, key) for key in erased for side in (earlier, private)
+    ):
+        raise InvalidInputError(
+            f"The next operation to undo joined another memory to this one, in {short(new)}, and the two can no "
+            "longer be parted.",
+            "To forget some of its items for everyone, use `knowl revert REV` or `knowl forget ID`.",
+        )
+    for key, current, before in earlier.changes_since(history.state.root):
+        if is_live(current) or is_live(before):
+            rewound.changes.append(summarise(key, current, before))
+    write.reset(history, old)
+    note_erasures(write, new)
+
+
 def undo(project: Project, *, private: bool = False) -> dict[str, Any]:
     """Take back the last operation, of either history unless `private` asks for that one's."""
-    rewound = Rewound()
+    rewound, parted = Rewound(), False
     with writing(project, "undo") as write:
         wanted = (
             moves for moves in _operations(write) if not private or any(m.ref == PRIVATE for m in moves)
@@ -217,15 +234,20 @@ def undo(project: Project, *, private: bool = False) -> dict[str, Any]:
             raise NotFoundError("There is nothing to undo.", "See `knowl reflog`.")
         write.undoes = moves[-1].number
         for move in moves:
-            history = write.history(move.ref == PRIVATE)
-            old, new = parse_id(move.old) if move.old else None, parse_id(move.new)
+            history, (old, new) = write.history(move.ref == PRIVATE), _ends(move)
             if move.operation == "erase":
                 _refuse_erasure(history, old, new)
-            _take_back(write, history, old, new, rewound)
-            # Even if nothing was left to take back, the next undo must go further.
-            write.commit_anyway(history)
+            if old and any(not commit.parents for commit in walk(write.txn, [new], [old])):
+                _part(write, history, old, new, rewound)
+                parted = True
+            else:
+                _take_back(write, history, old, new, rewound)
+                write.commit_anyway(history)  # Even if nothing was left, the next undo must go further.
         # A shared commit must not name a private one.
         write.target = parse_id(moves[0].new) if len(moves) == 1 else None
-    report = {"target": moves[0].new, "operation": moves[0].operation, **rewound.to_json()}
+    history = write.history(all(move.ref == PRIVATE for move in moves))
+    report = {"target": moves[0].new, "operation": moves[0].operation, **_outcome(history, rewound)}
+    if parted:
+        report |= {"commit": None, "parted": True}
     broken = broken_invariants(project)
     return {**report, "broken": broken} if broken else report

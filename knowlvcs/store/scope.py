@@ -9,8 +9,7 @@ from msgspec import Struct
 from knowlvcs.knowledge import fields
 from knowlvcs.knowledge.edits import is_live
 from knowlvcs.knowledge.item import Item, item_of
-from knowlvcs.knowledge.keys import ITEMS, ItemId
-from knowlvcs.knowledge.record import Record
+from knowlvcs.knowledge.keys import ITEMS
 from knowlvcs.knowledge.state import State
 from knowlvcs.objects.tree import EMPTY_TREE
 from knowlvcs.projections.index import Filter, Found, Index
@@ -22,23 +21,16 @@ T = TypeVar("T")
 
 
 class Listed(Struct, frozen=True):
-    """An item, and what is known about it only here. `conflicted` are its fields in conflict."""
+    """An item, and what is known about it only here."""
 
     item: Item
     private: bool = False
-    conflicted: list[str] = []
     score: float | None = None
-
-    @classmethod
-    def of(cls, item_id: ItemId, record: Record, private: bool = False) -> "Listed":
-        return cls(item_of(item_id, record), private, list(map(fields.label, record.conflicts())))
 
     def to_json(self) -> dict[str, Any]:
         shown = self.item.to_json()
         if self.private:
             shown["local"] = True
-        if self.conflicted:
-            shown["conflicted"] = self.conflicted
         if self.score is not None:
             shown["score"] = self.score
         return shown
@@ -54,7 +46,7 @@ class Scope(Struct, frozen=True):
         for item_id, private in found:
             record = (self.private if private else self.shared).record(ITEMS + item_id)
             if record and is_live(record):
-                yield Listed.of(item_id, record, private)
+                yield Listed(item_of(item_id, record), private)
 
 
 def check_filter(wanted: Filter) -> None:

@@ -16,29 +16,42 @@ from knowlvcs.objects.envelope import ObjectId, Objects
 from knowlvcs.store.skills import screenable
 
 
-def _parts(objects: Objects, key: str, record: Record) -> Iterator[Values]:
+def _parts(objects: Objects, key: str, record: Record, old: Record | None = None) -> Iterator[Values]:
+    """What the record holds, less what `old` held already."""
+    held = old.values if old else {}
     if PACKAGE in record.values:
-        yield screenable(name_in(key), read_skill(objects, record.values[PACKAGE]))
+        kept = read_skill(objects, held[PACKAGE]) if held else []
+        yield screenable(
+            name_in(key), [f for f in read_skill(objects, record.values[PACKAGE]) if f not in kept]
+        )
         return
-    yield record.values
-    for _, evidence in evidence_of(objects, record.values):
+    seen = old.writes if old else lambda _: {}
+    values = {field: value for field, value in record.values.items() if value not in seen(field).values()}
+    yield values
+    for _, evidence in evidence_of(objects, values):
         yield {"evidence": [evidence.locator, evidence.excerpt, evidence.metadata]}
+    known = {oid for _, oid in stored_rows(objects, old.assertions)} if old else set()
     for _, oid in stored_rows(objects, record.assertions):
-        if (text := text_in(objects, oid)) != record.values["content"]:
+        if oid not in known and (text := text_in(objects, oid)) not in (
+            record.values["content"],
+            held.get("content"),
+        ):
             yield {"An earlier assertion's content": text}
 
 
-def secrets_in(screen: SecretScreen, objects: Objects, key: str, record: Record) -> Iterator[tuple[str, str]]:
-    """Each field that holds a secret, with the secret's kind."""
-    return (finding for part in _parts(objects, key, record) for finding in screen.findings(part))
+def secrets_in(
+    screen: SecretScreen, objects: Objects, key: str, record: Record, old: Record | None = None
+) -> Iterator[tuple[str, str]]:
+    """Each field that holds a secret which `old` did not, with the secret's kind."""
+    return (finding for part in _parts(objects, key, record, old) for finding in screen.findings(part))
 
 
 def screen_changes(screen: SecretScreen, state: State, old_root: ObjectId) -> None:
-    """Refuse a state in which a changed item or skill holds a secret."""
+    """Refuse a state in which an item or skill has gained a secret."""
     if screen.enabled:
-        for key, _, record in state.changes_since(old_root):
+        for key, old, record in state.changes_since(old_root):
             try:
-                for part in _parts(state.objects, key, record) if record and is_live(record) else ():
+                for part in _parts(state.objects, key, record, old) if record and is_live(record) else ():
                     screen.check(part)
             except InvalidInputError as error:
                 raise InvalidInputError(f"In {key}: {error.cause}", error.hint) from None

@@ -1,13 +1,12 @@
 """The one way in: every change is one `Write`, which becomes one LMDB transaction."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property
 
-from knowlvcs.errors import InvalidInputError
+from knowlvcs.errors import InvalidInputError, KnowlError
 from knowlvcs.knowledge.edits import edit, is_live, visible
-from knowlvcs.knowledge.fields import EXISTS, FieldError, Values, check_values
-from knowlvcs.knowledge.item import exclusive_key
+from knowlvcs.knowledge.fields import EXISTS, Values, check_values
 from knowlvcs.knowledge.keys import ERASURE, ERASURES, ITEMS, item_id_in
 from knowlvcs.knowledge.record import WRITTEN, Record, next_stamp
 from knowlvcs.knowledge.secrets import SecretScreen
@@ -21,29 +20,39 @@ from knowlvcs.store import forget_log
 from knowlvcs.store.after_write import after_write
 from knowlvcs.store.alongside import Alongside
 from knowlvcs.store.identity import default_machine
-from knowlvcs.store.indexes import with_index
+from knowlvcs.store.invariants import check_write
 from knowlvcs.store.project import Project
+from knowlvcs.store.side_effects import Rivals, about_orphans, about_rivals, dropped_rivals
 from knowlvcs.store.telemetry import Heat, read_heat
 from knowlvcs.store.views import MOVED, History, Located, Views
 
 _VERY_MANY = 2**32
+# Operations whose very purpose may be to drop one side of a conflict.
+_CHOOSING = ("resolve", "revert", "undo")
 
 
 class Write(Views):
     """Records staged for the next commit of each history. Reading still sees the heads."""
 
-    def __init__(self, project: Project, txn: Transaction, operation: str) -> None:
+    def __init__(
+        self, project: Project, txn: Transaction, operation: str, *, dry_run: bool, allow_secret: bool
+    ) -> None:
         super().__init__(txn)
         self.project = project
         self.operation = operation
+        self.dry_run = dry_run
+        self._allow_secret = allow_secret
         self.now = project.host.now()
         self.config = project.config
         self.target: ObjectId | None = None  # The commit that this one reverts or restores.
         self.undoes: int | None = None  # The reflog entry that this write takes back.
         self.changed = 0
         self.alongside: Alongside | None = None
+        self.warnings: list[str] = []  # Given only once the write has gone through.
         self._abandoned = False
         self._forced: set[History] = set()
+        self._rivals: list[tuple[str, Rivals]] = []
+        self._deleted: set[str] = set()
         self._staged: dict[History, dict[str, ObjectId | None]] = {}
         self._to_check: dict[str, Located] = {}
         self._destroyed: list[tuple[str, Record, Record | None, str | None]] = []
@@ -51,7 +60,9 @@ class Write(Views):
     @cached_property
     def screen(self) -> SecretScreen:
         patterns = self.config["security.secretPatterns"]
-        return SecretScreen(patterns, enabled=self.config["security.rejectSecrets"])
+        return SecretScreen(
+            patterns, enabled=self.config["security.rejectSecrets"] and not self._allow_secret
+        )
 
     def stamp(self, record: Record | None, origin: str = WRITTEN) -> str:
         return next_stamp(record, self.now, self.project.host.new_id(), origin)
@@ -87,15 +98,41 @@ class Write(Views):
         """Stage a record whose values are known to be sound. `reason` is for the forget log."""
         if key in history.state.erased:
             raise InvalidInputError(f"{key} was erased, and cannot be written again.", "Use another name.")
-        self._staged.setdefault(history, {})[key] = history.state.storage.save(key, after)
-        if self.alongside:
+        # A record that a merge has made large must still take edits.
+        is_merged = before and (after.losers or self.txn.stored_features)
+        with self.txn.allowing_large_objects() if is_merged else nullcontext():
+            self._staged.setdefault(history, {})[key] = history.state.storage.save(key, after)
+        if (
+            before
+            and before.losers
+            and self.operation not in _CHOOSING
+            and (rivals := dropped_rivals(before, after))
+        ):
+            self._rivals.append((key, rivals))
+        if history.private:
+            self.alongside = None  # It indexes only main, so the next reader catches up instead.
+        elif self.alongside:
             self.alongside.add(key, before, after)
         if before and is_live(before) and not is_live(after):
             self._destroyed.append((key, before, after, reason))
 
-    def erase(self, history: History, key: str) -> None:
-        erasure = self.txn.put(ERASURE, (), codec.canonical({"erasedAt": self.now}))
-        self._staged.setdefault(history, {}).update({key: None, ERASURES + key: erasure})
+    def erasure_entries(self, keys: Iterable[str]) -> dict[str, ObjectId | None]:
+        """The changes to a tree that erase these keys."""
+        body = codec.canonical({"erasedAt": self.now})
+        return {
+            name: oid
+            for key in keys
+            for name, oid in ((key, None), (ERASURES + key, self.txn.put(ERASURE, (), body)))
+        }
+
+    def erase(self, history: History, *keys: str) -> None:
+        self._staged.setdefault(history, {}).update(self.erasure_entries(keys))
+
+    def reset(self, history: History, head: ObjectId) -> None:
+        """Move a history back to a head that it had. Peers learn nothing of that."""
+        history.head, history.state = head, State(self.txn, tree_of(self.txn, head))
+        self._staged.setdefault(history, {})
+        self.changed += _VERY_MANY
 
     def advance(self, history: History, head: ObjectId) -> None:
         """Move a history to a commit that came from elsewhere, or that merges one."""
@@ -122,13 +159,15 @@ class Write(Views):
         self._staged.setdefault(history, {})
         if erased := history.state.erased - old.erased:
             self.changed += _VERY_MANY  # The index must drop its words now, not at the next read.
+            if not history.private:
+                self.private.state.erased |= erased
             forget_log.blank_out(self.txn, {item_id_in(key) for key in erased if key.startswith(ITEMS)})
             for key in sorted(erased):
                 if (record := old.record(key)) and is_live(record):
                     self._destroyed.append((key, record, None, None))
 
     def commit_anyway(self, history: History) -> None:
-        """Make a commit even if nothing changes."""
+        """Make a commit even if nothing changes, so that `undo` stops at it and spares the one before."""
         self._staged.setdefault(history, {})
         self._forced.add(history)
 
@@ -138,7 +177,8 @@ class Write(Views):
 
     def commit_staged(self) -> None:
         """Make the commits now, so that the heads show what was staged."""
-        self._check_invariants()
+        check_write(self.project, list(self._to_check.values()), self._staged_values)
+        self._to_check.clear()
         for history, changes in list(self._staged.items()):
             if not changes and history not in self._forced:
                 continue
@@ -148,43 +188,52 @@ class Write(Views):
             changes.clear()
             if root != history.state.root or history in self._forced:
                 self._forced.discard(history)
-                fields = {
-                    "author": self.config["user.name"] or self.project.default_author,
-                    "machine": self.config["user.machine"] or default_machine(),
-                    "client": self.project.host.client,
-                    "time": self.now,
-                    "operation": self.operation,
-                    "changed": count,
-                    "target": self.target.hex() if self.target else None,
-                }
-                parents = [history.head] if history.head else []
-                self._enter(history, write_commit(self.txn, root, parents, fields), root)
+                self._enter(history, self.make_commit(root, history.head, self.operation, count), root)
+
+    def make_commit(self, root: ObjectId, parent: ObjectId | None, operation: str, count: int) -> ObjectId:
+        fields = {
+            "author": self.config["user.name"] or self.project.default_author,
+            "machine": self.config["user.machine"] or default_machine(),
+            "client": self.project.host.client,
+            "time": self.now,
+            "operation": operation,
+            "changed": count,
+            "target": self.target.hex() if self.target else None,
+        }
+        return write_commit(self.txn, root, [parent] if parent else [], fields)
 
     def finish(self) -> bool:
         """Commit, move the refs and fill in the forget log. Returns whether any ref moved."""
         if self._abandoned:
             self.txn.staged_objects.clear()
             self.txn.staged_values.clear()
+            for notes in (self.warnings, self._rivals):
+                notes.clear()
             return False
         self.commit_staged()
         self._keep_one_copy()
-        moved = False
-        for history in self._staged:
-            old = read_ref(self.txn, history.ref)
+        moved = [history for history in self._staged if history.head != read_ref(self.txn, history.ref)]
+        for number, history in enumerate(moved):
             move_ref(
                 self.txn,
                 history.ref,
-                old,
+                read_ref(self.txn, history.ref),
                 history.head,
                 time=self.now,
                 operation=self.operation,
                 undoes=self.undoes,
-                joined=moved,
+                joined=number > 0,
             )
-            moved |= old != history.head
         if self._destroyed:
             self._log_destroyed()
-        return moved
+        return bool(moved)
+
+    def side_effects(self) -> Iterator[str]:
+        """Call it once the write is stored."""
+        if self._rivals:
+            yield from about_rivals(self.project, self._rivals)
+        if self._deleted:
+            yield from about_orphans(self.project, self._deleted)
 
     def _keep_one_copy(self) -> None:
         """A pull or a rewind can revive an item in one history while it lives in the other. It is then shared."""
@@ -195,9 +244,8 @@ class Write(Views):
             for key, _, _ in history.state.trees.diff(old, history.state.root, ITEMS):
                 copy = self.latest(self.private, key)
                 if copy and is_live(copy) and is_live(self.shared.state.record(key)):
-                    self.alongside = None
                     self.stage(self.private, key, copy, edit(copy, {EXISTS: False}, self.stamp(copy), MOVED))
-                    self.project.host.warn(
+                    self.warnings.append(
                         f"{item_id_in(key)} is shared. Its private versions are in `knowl log --private -p`."
                     )
         self.commit_staged()
@@ -207,6 +255,7 @@ class Write(Views):
         for key, before, after, reason in self._destroyed:
             # An item that only moved between the two histories is not destroyed.
             if key.startswith(ITEMS) and not self._staged_values(item_id := item_id_in(key)):
+                self._deleted.add(item_id)
                 forget_log.log_forgotten(
                     self.txn,
                     item_id,
@@ -218,54 +267,25 @@ class Write(Views):
                     now=self.now,
                 )
 
-    def _check_invariants(self) -> None:
-        for located in self._to_check.values():
-            self._check_exclusive(located)
-            self._check_no_cycle(located)
-        self._to_check.clear()
-
     def _staged_values(self, item_id: str) -> Values | None:
         for history in (self.shared, self.private):
             if (record := self.latest(history, ITEMS + item_id)) and is_live(record):
                 return visible(record)
         return None
 
-    def _check_exclusive(self, located: Located) -> None:
-        if not (key := exclusive_key(visible(located.record))):
-            return
-        holders = {item_id for item_id, _ in with_index(self.project, lambda index: index.holders(key))}
-        for holder in sorted((holders | {other.id for other in self._to_check.values()}) - {located.id}):
-            if (values := self._staged_values(holder)) and exclusive_key(values) == key:
-                raise FieldError(
-                    "conflictKey",
-                    f"is already held exclusively by the active item {holder}",
-                    f"Retire that item first, or store the new one with --supersedes {holder}.",
-                )
-
-    def _check_no_cycle(self, located: Located) -> None:
-        chain: dict[str, None] = {}
-        successor = visible(located.record)["status"][1]
-        while successor is not None and successor not in chain:
-            if successor == located.id:
-                cycle = " -> ".join([located.id, *chain, located.id])
-                raise FieldError("supersededById", f"would make a supersession cycle: {cycle}")
-            chain[successor] = None
-            values = self._staged_values(successor)
-            successor = values["status"][1] if values else None
-
 
 @contextmanager
 def writing(
-    project: Project, operation: str, *, dry_run: bool = False, bulk: bool = False
+    project: Project, operation: str, *, dry_run: bool = False, bulk: bool = False, allow_secret: bool = False
 ) -> Iterator[Write]:
     """All of the block's changes are durable when it ends well, and otherwise none is.
 
     A dry run does all the same work on a snapshot, and keeps none of it. A `bulk` write is
-    indexed as it goes. It may change only main, and erase nothing that the store holds.
+    indexed as it goes. It may erase nothing that the store holds.
     """
     with ExitStack() as indexing:
         with project.database.read() if dry_run else project.database.write() as txn:
-            write = Write(project, txn, operation)
+            write = Write(project, txn, operation, dry_run=dry_run, allow_secret=allow_secret)
             if bulk and not dry_run:
                 _ = write.private  # Read now, since the index asks for its head after the snapshot ends.
                 write.alongside = Alongside(project, indexing)
@@ -275,3 +295,7 @@ def writing(
             write.alongside.commit(write)
     if moved and not dry_run:
         after_write(project, write.changed)
+        with suppress(KnowlError, OSError):  # Nothing that follows a write may fail it.
+            write.warnings += write.side_effects()
+    for warning in write.warnings:
+        project.host.warn(warning)

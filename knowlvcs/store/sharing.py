@@ -13,9 +13,9 @@ from knowlvcs.store.seam import writing
 from knowlvcs.store.views import MOVED
 
 
-def share(project: Project, item_id: str) -> Item:
+def share(project: Project, item_id: str, *, allow_secret: bool = False) -> Item:
     """Move the current version to the shared history, under the same id. Earlier ones stay private."""
-    with writing(project, "share") as write:
+    with writing(project, "share", allow_secret=allow_secret) as write:
         located = write.find(item_id)
         if not located.history.private:
             raise InvalidInputError(f"{located.id} is shared already.")

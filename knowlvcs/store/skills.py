@@ -12,7 +12,6 @@ from knowlvcs.knowledge.edits import edit, is_live
 from knowlvcs.knowledge.fields import EXISTS, PACKAGE
 from knowlvcs.knowledge.keys import SKILLS
 from knowlvcs.knowledge.record import Record, new_record
-from knowlvcs.knowledge.secrets import SecretScreen
 from knowlvcs.knowledge.skill import (
     SkillFile,
     check_paths,
@@ -25,7 +24,7 @@ from knowlvcs.knowledge.skill import (
 from knowlvcs.knowledge.state import State
 from knowlvcs.store.location import holds_store
 from knowlvcs.store.project import Project
-from knowlvcs.store.seam import writing
+from knowlvcs.store.seam import Write, writing
 
 _LITTER = frozenset((".git", ".knowl", ".DS_Store", "__pycache__"))
 
@@ -61,11 +60,15 @@ def screenable(name: str, files: list[SkillFile]) -> dict[str, object]:
     return texts | {f"Skill {name}, file {file.path},": file.data.decode(errors="replace") for file in files}
 
 
-def screen_skill(screen: SecretScreen, name: str, files: list[SkillFile]) -> None:
-    screen.check(screenable(name, files))
+def screen_skill(write: Write, name: str, files: list[SkillFile], old: Record | None) -> None:
+    """Only the files that are new or changed are screened."""
+    held = read_skill(write.txn, old.values[PACKAGE]) if old else []
+    write.screen.check(screenable(name, [file for file in files if file not in held]))
 
 
-def add_skill(project: Project, folder: Path, name: str | None = None) -> tuple[str, list[SkillFile], bool]:
+def add_skill(
+    project: Project, folder: Path, name: str | None = None, *, allow_secret: bool = False
+) -> tuple[str, list[SkillFile], bool]:
     """Store a folder as a skill, replacing one of that name. Also says whether anything changed."""
     files = read_folder(folder)
     name = os.path.basename(os.path.abspath(folder)) if name is None else name
@@ -73,9 +76,9 @@ def add_skill(project: Project, folder: Path, name: str | None = None) -> tuple[
         check_skill_name(name)
     except InvalidInputError as error:
         raise InvalidInputError(error.cause, "Give such a name with --name.") from None
-    with writing(project, "skill add") as write:
-        screen_skill(write.screen, name, files)
+    with writing(project, "skill add", allow_secret=allow_secret) as write:
         old = write.shared.state.record(SKILLS + name)
+        screen_skill(write, name, files, old)
         values = {EXISTS: True, PACKAGE: put_skill(write.txn, files)}
         if old and old.values == values and not old.conflicts():
             return name, files, False

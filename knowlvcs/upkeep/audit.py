@@ -21,10 +21,12 @@ from knowlvcs.objects.envelope import COMMIT, TREE, Object, short
 from knowlvcs.objects.generations import LostPointerError
 from knowlvcs.objects.transaction import BadObjectError, Transaction
 from knowlvcs.projections.index import Index
+from knowlvcs.refs.ancestry import walk
 from knowlvcs.refs.names import PRIVATE, list_refs
 from knowlvcs.store import forget_log
 from knowlvcs.store.indexes import current_copy
 from knowlvcs.store.invariants import cycles
+from knowlvcs.store.merge_check import follows_from_parents
 from knowlvcs.store.project import Project
 from knowlvcs.store.screening import secrets_in
 from knowlvcs.store.survey import MEND, Survey
@@ -129,6 +131,18 @@ def _leftover_findings(project: Project, survey: Survey) -> Iterator[Finding]:
         yield Finding("database", WARNING, message, _RUN_GC)
 
 
+def _merge_findings(views: Views, survey: Survey) -> Iterator[Finding]:
+    for commit in walk(views.txn, [views.shared.head]):
+        if commit.is_merge and not follows_from_parents(views.txn, commit, survey.erased):
+            yield Finding(
+                "merges",
+                ERROR,
+                f"The merge {short(commit.id)} does not follow from its parents, so it may hide edits.",
+                "No peer takes this history. Export it as JSONL, clone a good peer afresh, and import that.",
+                {"commit": commit.id.hex()},
+            )
+
+
 def _memory_findings(project: Project, views: Views) -> Iterator[Finding]:
     """Worked out from the records themselves, so that no index is trusted."""
     live: set[tuple[str, bool]] = set()
@@ -200,6 +214,7 @@ def audit(project: Project) -> dict[str, Any]:
             findings += _leftover_findings(project, survey)
             findings += _secret_findings(views, survey, screen)
             if not survey.bad:
+                findings += _merge_findings(views, survey)
                 findings += _memory_findings(project, views)
     except LostPointerError as error:
         findings.append(Finding("database", ERROR, error.cause, error.hint))

@@ -7,26 +7,26 @@ from typing import Any
 
 from knowlvcs.errors import DamagedError, InvalidInputError, NotFoundError
 from knowlvcs.exchange.bundle import read_bundle, unpack
-from knowlvcs.exchange.exporting import output_file
+from knowlvcs.exchange.exporting import count_private, output_file, warn_of_text_name
 from knowlvcs.exchange.transfer import objects_of
 from knowlvcs.files import give_away, make_private_folder
-from knowlvcs.knowledge.changes import summarise
+from knowlvcs.knowledge.changes import summarise, summarise_erased
 from knowlvcs.knowledge.edits import is_live
-from knowlvcs.knowledge.keys import ITEMS
-from knowlvcs.knowledge.state import State
+from knowlvcs.knowledge.state import State, erased_in
 from knowlvcs.objects.commit import tree_of
 from knowlvcs.objects.format import FORMAT_VERSION
 from knowlvcs.objects.pack import Pack, PackHeader, write_pack
 from knowlvcs.objects.transaction import Transaction
 from knowlvcs.objects.tree import EMPTY_TREE
 from knowlvcs.refs.ancestry import walk
-from knowlvcs.refs.names import MAIN, PRIVATE, PRIVATE_SNAPSHOTS, SNAPSHOTS, read_ref
+from knowlvcs.refs.names import MAIN, PRIVATE
 from knowlvcs.store import location
+from knowlvcs.store.erasures import fit_for_main, unmerged_erasures
 from knowlvcs.store.host import Host
 from knowlvcs.store.location import Location
 from knowlvcs.store.project import Project
 from knowlvcs.store.registry import KEPT_FILES
-from knowlvcs.store.rewind import Rewound
+from knowlvcs.store.rewind import Rewound, restore_state
 from knowlvcs.store.seam import writing
 from knowlvcs.store.survey import mend
 from knowlvcs.upkeep import snapshots
@@ -51,9 +51,7 @@ def create_backup(project: Project, name: str | None, path: Path, *, with_privat
         if not (histories := [history for history in histories if history.head]):
             hint = "For the private items, add --private." if write.private.head else "Store something first."
             raise InvalidInputError("There is nothing to back up yet.", hint)
-        left_out = (
-            0 if with_private else sum(is_live(record) for _, record in write.private.state.records(ITEMS))
-        )
+        left_out = 0 if with_private else count_private(write)
         taken = snapshots.take(write, histories[0], name)
         for history in histories[1:]:
             snapshots.take(write, history, taken["name"])
@@ -62,10 +60,13 @@ def create_backup(project: Project, name: str | None, path: Path, *, with_privat
             for history in histories
             for raw in objects_of(write.txn, walk(write.txn, [history.head]), history.state.erased)
         )
-        header = PackHeader({history.ref: history.head for history in histories if history.head}, [])
+        header = PackHeader(
+            {history.ref: history.head for history in histories if history.head}, [], write.txn.features()
+        )
         with output_file(project, path) as out:
             measuring: Any = _Measuring(out)
             write_pack(measuring, header, project.host.counting("Packing objects", objects))
+    warn_of_text_name(project, path, "Backups are usually named *.knowl.")
     manifest = {"format": FORMAT_VERSION, "bytes": measuring.size, "checksum": measuring.last.hex()}
     return {**taken, "file": str(path), "manifest": manifest, "privateLeftOut": left_out}
 
@@ -76,7 +77,7 @@ def _means_file(start: Path, name: str, private: bool) -> bool:
         if (start / name).is_file():  # To read damaged pages could crash the command that mends them.
             project.database.check_structure()
         with project.read() as views:
-            if read_ref(views.txn, (PRIVATE_SNAPSHOTS if private else SNAPSHOTS) + name):
+            if snapshots.named_commits(views.txn, name, private=private):
                 return False
     return (start / name).is_file() or "/" in name or name.endswith(".knowl")
 
@@ -89,18 +90,27 @@ def _everything_in(state: State) -> Rewound:
 def _restore_into(project: Project, pack: Pack, confirm: bool) -> dict[str, Any]:
     rewound, before, reaches_peers = Rewound(), None, False
     with writing(project, snapshots.RESTORE, dry_run=not confirm) as write:
-        unpack(project.host, write.txn, pack, write.private.state.erased)
-        for ref, tip in pack.header.tips.items():
-            history = write.history(ref == PRIVATE)
+        unpack(project.host, write.txn, pack, write.private.state.erased, unmerged_erasures(write))
+        tips = {write.history(ref == PRIVATE): tip for ref, tip in sorted(pack.header.tips.items())}
+        if any(history.head for history in tips):
+            before = snapshots.mark_way_back(write, list(tips))
+        write.target = pack.header.tips.get(MAIN)
+        for history, tip in tips.items():
+            if not history.private:
+                tip = fit_for_main(write, tip)
             if history.head is None:  # An empty store takes the history itself.
                 write.advance(history, tip)
                 rewound.changes += _everything_in(history.state).changes
-            else:
-                restored, name = snapshots.restore_to(write, history, tip)
-                rewound.changes += restored.changes
-                before = before or name
-                reaches_peers |= bool(restored.changes) and not history.private
-        write.target = pack.header.tips.get(MAIN)
+                continue
+            erased = sorted(erased_in(history.state.trees, tree_of(write.txn, tip)) - history.state.erased)
+            changes = [summarise_erased(key, "erased") for key in erased]
+            changes += restore_state(write, history, tip).changes
+            write.erase(history, *erased)
+            write.commit_staged()  # What main erases is gone from the private history too.
+            rewound.changes += changes
+            reaches_peers |= bool(changes) and not history.private
+        if not rewound.changes:
+            write.commit_anyway(next(iter(tips)))
     return snapshots.restore_report(rewound, confirm=confirm, before=before, reaches_peers=reaches_peers)
 
 

@@ -15,7 +15,9 @@ from knowlvcs.knowledge.keys import BLOB, CONTENT, EVIDENCE, ITEMS, SKILLS, name
 from knowlvcs.knowledge.record import Record, new_record
 from knowlvcs.knowledge.skill import read_skill
 from knowlvcs.knowledge.storage import decode_content
+from knowlvcs.objects.commit import tree_of
 from knowlvcs.objects.envelope import Object, Objects
+from knowlvcs.refs.names import REMOTES, list_refs
 from knowlvcs.store.project import Project
 from knowlvcs.store.screening import secrets_in
 from knowlvcs.store.seam import Write, writing
@@ -58,7 +60,7 @@ def _keep_current(write: Write, located: Located) -> tuple[str, list[str]]:
     if suspect and write.screen.enabled:
         raise InvalidInputError(
             f"The current version still holds what looks like a secret: {suspect[0]}.",
-            "Take it out first, or leave out --keep-current.",
+            "Take it out first, or leave out --keep-current. If it is none, add --allow-secret.",
         )
     write.stage(history, key, None, record)
     for side in {history, write.private} if key.startswith(ITEMS) else ():
@@ -119,9 +121,17 @@ def _find(write: Write, name: str) -> Located | str:
     return write.find_item_or_skill(name)
 
 
+def _is_fetched(write: Write, key: str) -> bool:
+    """A private item may have been shared by a copy of this store, in commits that are not pulled yet."""
+    tips = list_refs(write.txn, REMOTES).values()
+    return any(write.shared.state.trees.lookup(tree_of(write.txn, tip), key) for tip in tips)
+
+
 def _erase(write: Write, located: Located, keep_current: bool) -> dict[str, Any]:
     key = located.key
     histories = [history for history in (write.shared, write.private) if history.state.record(key)]
+    if write.shared not in histories and _is_fetched(write, key):
+        histories.append(write.shared)
     found = [version for history in histories for version in versions(write.project, history, key)]
     title = located.record.values.get("title")
     report = {
@@ -141,9 +151,11 @@ def _erase(write: Write, located: Located, keep_current: bool) -> dict[str, Any]
     return report
 
 
-def erase(project: Project, name: str, *, confirm: bool, keep_current: bool = False) -> dict[str, Any]:
+def erase(
+    project: Project, name: str, *, confirm: bool, keep_current: bool = False, allow_secret: bool = False
+) -> dict[str, Any]:
     """Erasing again what is already erased finishes an erase that was cut short."""
-    with writing(project, "erase", dry_run=not confirm) as write:
+    with writing(project, "erase", dry_run=not confirm, allow_secret=allow_secret) as write:
         found = _find(write, name)
         key = found if isinstance(found, str) else found.key
         report: dict[str, Any] = {

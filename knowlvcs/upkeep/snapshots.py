@@ -1,12 +1,14 @@
 """Snapshots: a name for a commit, and restoring the memory to one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any
 
 from knowlvcs.errors import InvalidInputError, NotFoundError
-from knowlvcs.objects.commit import read_commit, tree_of
+from knowlvcs.objects.commit import read_commit, write_commit
 from knowlvcs.objects.envelope import ObjectId
+from knowlvcs.objects.transaction import Transaction
+from knowlvcs.objects.tree import EMPTY_TREE
 from knowlvcs.refs.names import (
     PRIVATE_SNAPSHOTS,
     SNAPSHOTS,
@@ -23,22 +25,23 @@ from knowlvcs.store.seam import Write, writing
 from knowlvcs.store.views import History
 
 RESTORE = "snapshot restore"
+_WAY_BACK = "pre-restore"
 
 
 def _prefix(private: bool) -> str:
     return PRIVATE_SNAPSHOTS if private else SNAPSHOTS
 
 
-def _free_name(write: Write, history: History, label: str) -> str:
+def _free_name(write: Write, label: str, prefixes: Sequence[str]) -> str:
     base = f"{label}-{write.now[:19].replace('-', '').replace(':', '')}"
     names = (base if number == 1 else f"{base}-{number}" for number in count(1))
-    return next(name for name in names if not read_ref(write.txn, _prefix(history.private) + name))
+    return next(name for name in names if not any(read_ref(write.txn, prefix + name) for prefix in prefixes))
 
 
-def take(write: Write, history: History, name: str | None, label: str = "snapshot") -> dict[str, Any]:
+def take(write: Write, history: History, name: str | None) -> dict[str, Any]:
     if history.head is None:
         raise InvalidInputError("There is nothing to snapshot yet.", "Store or import something first.")
-    name = _free_name(write, history, label) if name is None else name
+    name = _free_name(write, "snapshot", [_prefix(history.private)]) if name is None else name
     check_name(name, "snapshot")
     if time_of(name):
         raise InvalidInputError(
@@ -88,10 +91,31 @@ def delete(project: Project, name: str, *, private: bool = False) -> None:
         move_ref(write.txn, _prefix(private) + name, commit, None, time=write.now, operation=write.operation)
 
 
-def restore_to(write: Write, history: History, commit: ObjectId) -> tuple[Rewound, str]:
-    """Stage the restore, after a snapshot of what it replaces. Returns that snapshot's name too."""
-    rewound = restore_state(write, history, history.state.then(tree_of(write.txn, commit)))
-    return rewound, take(write, history, None, "pre-restore")["name"]
+def mark_way_back(write: Write, histories: Sequence[History]) -> str:
+    """Snapshot each history that a restore is about to change, under one name."""
+    name = _free_name(write, _WAY_BACK, [SNAPSHOTS, PRIVATE_SNAPSHOTS])
+    for history in histories:
+        head = history.head or write_commit(
+            write.txn,
+            history.state.trees.update(EMPTY_TREE, {}),
+            [],
+            {"operation": RESTORE, "time": write.now},
+        )
+        move_ref(
+            write.txn,
+            _prefix(history.private) + name,
+            None,
+            head,
+            time=write.now,
+            operation="snapshot create",
+        )
+    return name
+
+
+def named_commits(txn: Transaction, name: str, *, private: bool) -> Mapping[bool, ObjectId]:
+    """What a name restores, by whether it is private. The way back from a restore covers both histories."""
+    sides = (False, True) if name.startswith(f"{_WAY_BACK}-") and not private else (private,)
+    return {side: commit for side in sides if (commit := read_ref(txn, _prefix(side) + name))}
 
 
 def restore_report(
@@ -108,9 +132,17 @@ def restore_report(
 
 
 def restore(project: Project, name: str, *, confirm: bool, private: bool = False) -> dict[str, Any]:
+    rewound, reaches_peers = Rewound(), False
     with writing(project, RESTORE, dry_run=not confirm) as write:
-        history = write.history(private)
-        write.target = _commit_of(history, name, "snapshot" if private else "snapshot or file")
-        rewound, before = restore_to(write, history, write.target)
-    reaches_peers = bool(rewound.changes) and not private
+        commits = named_commits(write.txn, name, private=private) or {
+            private: _commit_of(write.history(private), name, "snapshot" if private else "snapshot or file")
+        }
+        write.target = commits.get(False) or commits[True]  # A shared commit must not name a private one.
+        before = mark_way_back(write, [write.history(side) for side in commits])
+        for side, commit in commits.items():
+            changes = restore_state(write, write.history(side), commit).changes
+            rewound.changes += changes
+            reaches_peers |= bool(changes) and not side
+        if not rewound.changes:
+            write.commit_anyway(write.history(min(commits)))
     return restore_report(rewound, confirm=confirm, before=before, reaches_peers=reaches_peers)

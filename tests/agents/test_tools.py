@@ -441,3 +441,17 @@ def test_no_tool_destroys_bytes_even_after_a_peers_erasure(tools, knowl, desk):
     assert tools.titles(query="leak") == [] and before and before <= objects()
     knowl.run("gc", "--apply")
     assert not before <= objects()
+
+
+def test_every_tool_that_gives_an_item_says_that_it_is_in_conflict(tools, knowl, machine):
+    item, other = tools.store("Gate"), machine("other", init=False)
+    other.run("clone", knowl.root, ".")
+    other.run("update", item, "--content", "Opens at six.")
+    tools.json("update", id=item, content="Opens at seven.")
+    knowl.run("pull", other.root)
+    assert tools.json("query", query="opens")[0]["conflicted"] == ["content"]
+    assert tools.json("update", id=item, tags=["a"])["conflicted"] == ["content"]
+    assert "in conflict" in tools.text("context", tokenBudget=99, query="opens")
+    assert "in conflict" in tools.text("state") and "in conflict" in tools.text("recent")
+    tools.json("update", id=item, content="Opens at eight.")
+    assert "Opens at six." in tools.note and "restore" in tools.note

@@ -35,6 +35,14 @@ def test_an_edit_is_stored_and_its_draft_removed(knowl, editor):
     assert list(drafts.iterdir()) == []
 
 
+def test_an_edit_of_a_field_that_changed_meanwhile_is_refused_and_its_draft_kept(knowl, editor):
+    stored = knowl.store("Name", "Old text.")
+    drafts = editor("Old", "Edited", then=[*KNOWL, "update", stored, "--content", "Meanwhile."])
+    assert "content was changed by someone else" in knowl.run("edit", stored, code=1).err
+    assert knowl.items()[stored]["content"] == "Meanwhile."
+    assert "Edited text." in next(drafts.iterdir()).read_text()
+
+
 def test_saving_any_item_unchanged_makes_no_commit_even_with_windows_line_ends(knowl, editor):
     knowl.run("import", RICH)
     head = knowl.head()

@@ -131,8 +131,9 @@ def test_an_export_is_framed_and_ordered_as_knowl_expects(knowl):
     assert report == {"items": 37, "tombstones": 2, "sha256": digest}
     assert json.loads(manifest) == {"type": "manifest", "sha256": digest}
     assert lines[0] == b'{"type":"header","format":"knowl-jsonl","version":2,"namespace":"project"}\n'
-    theirs = RICH.read_bytes().splitlines(keepends=True)[:-1]
-    # Byte for byte Knowl's own lines, but for the order of keys in an evidence's metadata.
+    escaped = RICH.read_bytes().replace("\u2028".encode(), rb"\u2028").replace("\u2029".encode(), rb"\u2029")
+    theirs = escaped.splitlines(keepends=True)[:-1]
+    # Byte for byte Knowl's own lines, but for those escapes and the order of keys in an evidence's metadata.
     assert {json.loads(line)["type"] for line in set(lines[1:]) - set(theirs)} == {"evidence"}
     ordered = (b'{"type":"item"', b'{"type":"assertion"', b'{"type":"skill', b'{"type":"tombstone"')
     assert [line for line in lines if line.startswith(ordered)] == [

@@ -58,7 +58,9 @@ def test_a_walk_gives_each_unhidden_commit_once_before_its_parents(history):
 @given(histories(), st.integers(1, 9))
 def test_a_time_names_the_latest_commits_made_by_then(history, number):
     objects, reach, head, _ = history
-    made = {oid for oid in reach[head] if read_commit(objects, oid).time <= day(number)}
+    made = {
+        oid for oid in reach[head] if all(read_commit(objects, c).time <= day(number) for c in reach[oid])
+    }
     assert sorted(latest_by(objects, head, day(number))) == latest(made, reach)
 
 
