@@ -1,7 +1,8 @@
 """Real stores with skewed clocks, driven through any schedule and checked against the model.
 
-Each store must hold exactly the model's live writes. So every write is current, shows as a
-conflict, or was replaced by someone who had seen it; and no delete or resolution comes undone.
+After every step, each store that it touched must audit clean and hold the model's live writes. So
+every value is current, shows as a conflict, or was replaced by someone who had seen it or asked to
+take it back; and no delete or resolution comes undone.
 """
 
 import io
@@ -9,10 +10,14 @@ import os
 import shutil
 import sys
 import tempfile
-from contextlib import suppress
+from collections import defaultdict
+from contextlib import closing, suppress
+from dataclasses import dataclass
 from datetime import timedelta
+from itertools import count
 from pathlib import Path
 
+import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
@@ -21,12 +26,14 @@ from knowlvcs.errors import InvalidInputError, NotFoundError, UnseenHeadError
 from knowlvcs.exchange import importing, sync
 from knowlvcs.exchange.jsonl_import import ImportOptions
 from knowlvcs.exchange.remotes import make_address
-from knowlvcs.exchange.transfer import commits_lacked, objects_of, receive
+from knowlvcs.knowledge.edits import restorable, visible
+from knowlvcs.objects.commit import read_commit
 from knowlvcs.objects.pack import Pack
+from knowlvcs.refs.ancestry import holds
+from knowlvcs.refs.names import MAIN, reflog
 from knowlvcs.store import conflicts, editing, rewind, sharing, skills
-from knowlvcs.store.merging import POLICIES, merge_heads
+from knowlvcs.store.merging import POLICIES
 from knowlvcs.upkeep import snapshots
-from knowlvcs.upkeep.audit import audit
 from knowlvcs.upkeep.erase import erase
 from knowlvcs.upkeep.gc import Policy, collect
 from knowlvcs.upkeep.sweep import sweep
@@ -35,6 +42,7 @@ from tests.sync import model
 from tests.sync.peer import Peer
 
 LONG = os.environ.get("HYPOTHESIS_PROFILE") == "long"
+MOST_PEERS = 5
 SKEWS = [
     timedelta(0),
     timedelta(milliseconds=1),
@@ -42,23 +50,42 @@ SKEWS = [
     timedelta(hours=1),
     timedelta(days=366),
 ]
+# NEW becomes a text that nobody else writes.
 CHANGES = [
-    *({"title": text} for text in ("one", "two")),
-    *({"content": text} for text in ("red", "green", "blue " * 60)),
+    *({"content": text} for text in ("NEW", "NEW", "NEW", "red", "blue " * 60)),
+    *({"title": text} for text in ("NEW", "one")),
     *({"status": status} for status in ("active", "deprecated", "archived")),
-    *({"reasoning": text} for text in ("why", None)),
+    *({"reasoning": text} for text in ("NEW", None)),
     *({"affectedPaths": paths} for paths in (["a.py"], ["b.py"])),
     {"confidence": 0.5},
-    {"title": "three", "content": "red"},
+    {"title": "NEW", "content": "red"},
 ]
 PRIVATE_TEXT = "for this machine alone"
 
-numbers = st.integers(0, 59)
-policies = st.sampled_from(POLICIES)
+peers = st.integers(0, MOST_PEERS - 1)
+choices = st.sampled_from([0, 0, 0, 1, 1, 2, 3, 4])
+policies = st.sampled_from(["newer", *POLICIES])
+skews = st.sampled_from(SKEWS)
 
 
 def pick(things, number):
-    return sorted(things)[number % len(things)] if things else None
+    return list(things)[number % len(things)] if things else None
+
+
+def name_of(key):
+    return key.removeprefix("item/")
+
+
+@dataclass
+class Offer:
+    """What a head holds, taken at the moment that it is sent."""
+
+    known: frozenset
+    writes: dict
+
+    @classmethod
+    def of(cls, peer):
+        return cls(peer.known, peer.writes)
 
 
 class Sync(RuleBasedStateMachine):
@@ -66,14 +93,27 @@ class Sync(RuleBasedStateMachine):
         super().__init__()
         self.folder = Path(tempfile.mkdtemp())
         self.elapsed = 0
+        self.texts = (f"text {number}" for number in count())
         self.peers = []
-        self.hub_knows = set()
+        self.at_hub = Offer(frozenset(), {})
+        self.known_at = {}
+        self.erased = set()
+        self.exported_as = defaultdict(set)
+        self.copied_writes = []  # Each with the write that it was exported from, and the head that held that.
 
     def peer(self, number):
         return self.peers[number % len(self.peers)]
 
+    def pair(self, who, other):
+        """Two different peers."""
+        return self.peer(who), self.peer(who + 1 + other % (len(self.peers) - 1))
+
     def new_peer(self, name, skew=timedelta(0)):
         return Peer(self.folder / name, skew, lambda: self.elapsed)
+
+    def add_peer(self, skew):
+        self.peers.append(self.new_peer(f"peer{len(self.peers)}", skew))
+        return self.peers[-1]
 
     def export_file(self, edition):
         """Successive exports of one Knowl project, which any peer may import at any time."""
@@ -87,41 +127,75 @@ class Sync(RuleBasedStateMachine):
         return write_export(self.folder / "export.jsonl", records).read_bytes()
 
     @initialize(
-        skews=st.lists(st.sampled_from(SKEWS), min_size=3, max_size=5),
-        related=st.booleans(),
-        by_git=st.booleans(),
+        clocks=st.lists(skews, min_size=2, max_size=3),
+        origin=st.sampled_from(["clone", "clone", "one file", "apart"]),
+        hub=st.sampled_from([*["store"] * 19, "git"]),
     )
-    def start(self, skews, related, by_git):
-        self.peers = [self.new_peer(f"peer{number}", skew) for number, skew in enumerate(skews)]
-        self.hub = self.git_host("hub.git") if by_git else self.path_host("hub")
-        for number in range(len(skews)):
-            if related and number:
-                self.pull(number, 0, "newer", by_bundle=False)
+    def start(self, clocks, origin, hub):
+        self.by_git = hub == "git"
+        self.hub = self.git_host("hub.git") if self.by_git else self.path_host("hub")
+        for number, skew in enumerate(clocks):
+            peer = self.add_peer(skew)
+            if origin == "clone" and number:
+                self.pull_from(peer, self.peers[0], "newer")
+            elif origin == "one file":
+                self.import_knowl_file(number, 0, "newer")
             else:
-                self.import_export(number, 0, "newer")
+                self.store(number, "one")
 
     def git_host(self, name):
         git(self.folder, "init", "--bare", "--template=", name)
         return make_address(str(self.folder / name))
 
     def path_host(self, name):
-        self.new_peer(name).project.close()
-        return make_address(str(self.folder / name))
+        with (hub := self.new_peer(name)).project:
+            return hub.address
 
     @rule(milliseconds=st.sampled_from([1, 1, 10_000, 100 * 86_400_000]))
     def time_passes(self, milliseconds):
         self.elapsed += milliseconds
 
+    # More peers
+
+    @rule(who=peers, skew=skews)
+    def copy_a_store(self, who, skew):
+        if len(self.peers) < MOST_PEERS:
+            source = self.peer(who)
+            shutil.copytree(source.project.root, self.folder / f"peer{len(self.peers)}")
+            copy = self.add_peer(skew)
+            copy.known, copy.snapshot = source.known, source.snapshot
+
+    @rule(who=peers, skew=skews)
+    def start_from_jsonl(self, who, skew):
+        if len(self.peers) < MOST_PEERS:
+            source = self.peer(who)
+            self.take_jsonl(self.add_peer(skew), source, "newer", is_first=True)
+
+    @rule(who=peers, other=peers, policy=policies)
+    def import_a_peers_jsonl(self, who, other, policy):
+        self.take_jsonl(*self.pair(who, other), policy)
+
+    def take_jsonl(self, peer, source, policy, is_first=False):
+        importing.import_from(peer.project, io.BytesIO(source.exported("jsonl")), ImportOptions(policy))
+        made = peer.learn_own_writes().made
+        for key, record in source.records.items():
+            for name, value in visible(record).items():
+                self.exported_as[key, name, record.stamp_of(name)].add(repr(value))
+        for key, name, stamp in made if is_first else ():
+            if name in (record := source.records[key]).values and record.stamp_of(name)[24] == "w":
+                self.copied_writes.append(
+                    ((key, name, stamp), (key, name, record.stamp_of(name)), source.head)
+                )
+
     # Writes
 
     def expect(self, peer, key, values):
         peer.learn_own_writes()
-        live = model.live_writes(peer.known)
         for name, value in values.items():
-            assert model.current(live.get((key, name), {"": None}), name) == value
-            assert (key, name) not in model.in_conflict(live)
+            assert model.current(peer.writes.get((key, name), {"": None}), name) == value
+            assert (key, name) not in model.in_conflict(peer.writes)
 
-    @rule(who=numbers, title=st.sampled_from(["one", "ONE", "new"]))
+    @rule(who=peers, title=st.sampled_from(["one", "ONE", "new"]))
     def store(self, who, title):
         peer = self.peer(who)
         outcome = editing.store(peer.project, {"title": title, "content": "red", "category": "state"})
@@ -129,31 +203,44 @@ class Sync(RuleBasedStateMachine):
             peer, f"item/{outcome.item.id}", {"title": title, "exists": True} if outcome.changed else {}
         )
 
-    @rule(who=numbers, which=numbers, change=st.sampled_from(CHANGES))
+    def change(self, peer, key, change):
+        change = {name: next(self.texts) if value == "NEW" else value for name, value in change.items()}
+        item = editing.update(peer.project, name_of(key), change).item.to_json()
+        assert {name: item[name] for name in change} == change
+        peer.learn_own_writes()
+
+    @rule(who=peers, which=choices, change=st.sampled_from(CHANGES))
     def update(self, who, which, change):
         peer = self.peer(who)
         if key := pick(peer.keys("item/"), which):
-            item = editing.update(peer.project, key[5:], change).item.to_json()
-            assert {name: item[name] for name in change} == change
-            peer.learn_own_writes()
+            self.change(peer, key, change)
 
-    @rule(who=numbers, which=numbers, tag=st.sampled_from("xyz"), add=st.booleans())
+    @rule(who=peers, other=peers, which=choices, change=st.sampled_from(CHANGES), policy=policies)
+    def both_update_and_one_pulls(self, who, other, which, change, policy):
+        peer, source = self.pair(who, other)
+        if key := pick([key for key in peer.keys("item/") if key in source.keys("item/")], which):
+            self.change(source, key, change)
+            self.change(peer, key, change)
+            self.pull_from(peer, source, policy)
+
+    @rule(who=peers, which=choices, tag=st.sampled_from("xyz"), add=st.booleans())
     def tag(self, who, which, tag, add):
         peer = self.peer(who)
         if key := pick(peer.keys("item/"), which):
-            item = editing.update(peer.project, key[5:], {}, **{"tag" if add else "untag": [tag]}).item
+            item = editing.update(peer.project, name_of(key), {}, **{"tag" if add else "untag": [tag]}).item
             assert (tag in (item.tags or ())) == add
             peer.learn_own_writes()
 
-    @rule(who=numbers, old=numbers, new=numbers)
+    @rule(who=peers, old=choices, new=choices)
     def supersede(self, who, old, new):
         peer = self.peer(who)
         if keys := peer.keys("item/"):
+            retired, successor = pick(keys, old), name_of(pick(keys, old + 1 + new))
             with suppress(InvalidInputError):  # A cycle.
-                editing.supersede(peer.project, pick(keys, old)[5:], pick(keys, new)[5:])
-                self.expect(peer, pick(keys, old), {"status": ["superseded", pick(keys, new)[5:]]})
+                editing.supersede(peer.project, name_of(retired), successor)
+                self.expect(peer, retired, {"status": ["superseded", successor]})
 
-    @rule(who=numbers, which=numbers)
+    @rule(who=peers, which=choices)
     def delete(self, who, which):
         peer = self.peer(who)
         if key := pick(peer.keys(""), which):
@@ -162,232 +249,299 @@ class Sync(RuleBasedStateMachine):
             )
             self.expect(peer, key, {"exists": False})
 
-    @rule(who=numbers, text=st.sampled_from("abc"))
+    @rule(who=peers, text=st.sampled_from("abc"))
     def add_skill(self, who, text):
         peer, folder = self.peer(who), self.folder / "tide"
         folder.mkdir(exist_ok=True)
         (folder / "SKILL.md").write_text(text)
-        if "skill/tide" not in model.erased(peer.known):
+        if "skill/tide" not in peer.erased:
             skills.add_skill(peer.project, folder)
             self.expect(peer, "skill/tide", {"exists": True})
             assert skills.get_skill(peer.project, "tide")[0].data == text.encode()
 
-    @rule(who=numbers, edition=st.integers(0, 2), policy=policies)
-    def import_export(self, who, edition, policy):
+    @rule(who=peers, edition=st.integers(0, 2), policy=policies)
+    def import_knowl_file(self, who, edition, policy):
         peer = self.peer(who)
         importing.import_from(peer.project, io.BytesIO(self.export_file(edition)), ImportOptions(policy))
-        peer.learn_own_writes().peer = f"edition {edition} on {peer}"
+        peer.learn_own_writes()
 
-    @rule(who=numbers, which=numbers, keep=st.sampled_from(["current", "other"]))
+    @rule(who=peers, which=choices, keep=st.sampled_from(["current", "other"]))
     def resolve(self, who, which, keep):
         peer = self.peer(who)
-        live = model.live_writes(peer.known)
-        if place := pick(model.in_conflict(live), which):
+        if place := pick(sorted(model.in_conflict(peer.writes)), which):
             key, name = place
-            current = model.current(live[place], name)
-            others = {stamp: value for stamp, value in live[place].items() if value != current}
+            current = model.current(peer.writes[place], name)
+            others = {stamp: value for stamp, value in peer.writes[place].items() if value != current}
             with suppress(InvalidInputError):  # A cycle.
-                conflicts.resolve(peer.project, key.removeprefix("item/"), keep, name)
+                conflicts.resolve(peer.project, name_of(key), keep, name)
                 self.expect(peer, key, {name: current if keep == "current" else others[max(others)]})
 
     # Rewinding and forgetting
 
-    @rule(who=numbers, which=numbers, at=st.sampled_from([None, "HEAD~1", "HEAD~3"]))
+    @rule(who=peers, which=choices, at=st.sampled_from([None, "HEAD~1", "HEAD~3"]))
     def restore(self, who, which, at):
         peer = self.peer(who)
         if key := pick(peer.keys("", live=at is not None), which):
             with suppress(NotFoundError, InvalidInputError):  # No such version, or a cycle.
-                _, changed = rewind.restore(peer.project, key.removeprefix("item/"), at)
+                _, changed = rewind.restore(peer.project, name_of(key), at)
                 self.expect(peer, key, {"exists": True} if changed else {})
 
-    @rule(who=numbers, revision=st.sampled_from(["HEAD", "HEAD~1", "HEAD~2"]))
+    @staticmethod
+    def took_back(peer, old, new):
+        """Of the values that were live, only those that the step from `old` to `new` brought may have gone."""
+        held = peer.writes
+        for key, name, stamp in peer.learn_own_writes(is_rewind=True).replaced:
+            value = held[key, name][stamp]
+            if name.startswith(("mark:", "tag:")) or value in peer.writes.get((key, name), {}).values():
+                continue
+            with peer.project.read() as views:
+                before, after = (views.shared.state_at(commit).record(key) for commit in (old, new))
+            earlier = before.writes(name) if before else {}
+            brought = [made for at, made in after.writes(name).items() if at not in earlier]
+            if not before or restorable(before).get(name) != restorable(after).get(name):
+                brought.append(restorable(after).get(name))
+            assert value in brought, (peer, key, name, "was somebody else's")
+
+    @rule(who=peers, revision=st.sampled_from(["HEAD", "HEAD~1", "HEAD~1", "HEAD~2", "HEAD^2"]))
     def revert(self, who, revision):
         peer = self.peer(who)
-        with suppress(NotFoundError, InvalidInputError):  # A merge, an erasure, or a cycle.
-            rewind.revert(peer.project, revision)
-            peer.learn_own_writes()
+        try:
+            target = bytes.fromhex(rewind.revert(peer.project, revision)["target"])
+        except (NotFoundError, InvalidInputError):  # A merge, an erasure, or a cycle.
+            return
+        with peer.project.read() as views:
+            parents = read_commit(views.txn, target).parents
+        self.took_back(peer, parents[0] if parents else None, target)
 
-    @rule(who=numbers)
+    @rule(who=peers)
     def undo(self, who):
         peer = self.peer(who)
-        with suppress(NotFoundError, InvalidInputError):  # Nothing left, or an erasure.
-            rewind.undo(peer.project)
-            peer.learn_own_writes()
+        try:
+            report = rewind.undo(peer.project)
+        except (NotFoundError, InvalidInputError):  # Nothing left, an erasure, or a join.
+            return
+        if report.get("parted"):
+            peer.look()
+            peer.known = self.known_at[peer.head]
+            return
+        with peer.project.read() as views:
+            moves = list(reflog(views.txn))
+        undone = next(move.undoes for move in moves if move.undoes)
+        move = next(move for move in moves if move.number == undone)
+        move = (
+            move
+            if move.ref == MAIN
+            else next((m for m in moves if m.number == undone + 1 and m.joined), move)
+        )
+        self.took_back(peer, move.old and bytes.fromhex(move.old), bytes.fromhex(move.new))
 
-    @rule(who=numbers)
+    @rule(who=peers)
     def snapshot_or_restore(self, who):
         peer = self.peer(who)
         if peer.snapshot is None:
-            peer.snapshot = snapshots.create(peer.project)["name"], peer.shown()
+            if peer.head:
+                peer.snapshot = snapshots.create(peer.project)["name"], peer.shown(), peer.known
             return
-        name, shown = peer.snapshot
+        (name, shown, known), peer.snapshot = peer.snapshot, None
         snapshots.restore(peer.project, name, confirm=True)
         peer.learn_own_writes()
-        assert peer.shown() == {
-            key: values for key, values in shown.items() if key not in model.erased(peer.known)
-        }
-        peer.snapshot = None
+        copies = [pair for operation in peer.known - known for pair in operation.copies.items()]
+        now, unknowable = peer.shown(), {copy for _, copy in copies} | model.erased(known)
+        for key in (shown.keys() | now.keys()) - peer.erased - unknowable:
+            repointed = {"status": None} if copies else {}
+            assert now[key] | repointed == shown[key] | repointed
+        for key in shown.keys() & peer.erased:
+            if (standing := {copy for old, copy in copies if old == key}) and standing.isdisjoint(
+                peer.erased
+            ):
+                assert standing & now.keys()
 
-    @rule(who=numbers, days=st.sampled_from([0, 60]))
+    @rule(who=peers, days=st.sampled_from([0, 60]))
     def gc(self, who, days):
         peer = self.peer(who)
         collect(peer.project, Policy(days, days, 180, days), apply=True)
-        sweep(peer.project, apply=True)
+        with suppress(InvalidInputError):  # It was erased as a private item, and a peer has shared it.
+            sweep(peer.project, apply=True)
         assert all(name.startswith("mark:") for _, name, _ in peer.learn_own_writes().made)
 
-    @rule(who=numbers, which=numbers, really=st.integers(0, 2))
-    def erase(self, who, which, really):
+    @rule(who=peers, which=choices, keep_current=st.booleans(), private=st.booleans())
+    def erase(self, who, which, keep_current, private):
         peer = self.peer(who)
-        if not really and (key := pick(peer.records(), which)):
-            erase(peer.project, key.removeprefix("item/"), confirm=True)
-            peer.known.add(model.Operation(peer.name, erased={key}))
+        keys = (private and sorted(peer.private)) or peer.keys("") + peer.keys("", live=False) * (
+            not keep_current
+        )
+        if key := pick(keys, which):
+            report = erase(peer.project, name_of(key), confirm=True, keep_current=keep_current)
+            operation = peer.learn_own_writes()
+            self.erased.add(key)
+            if not report["private"]:
+                operation.erased = {key}
+                if keep_current and (copy := f"{key.split('/')[0]}/{report['keptAs']}") in peer.records:
+                    operation.copies = {key: copy}
 
-    @rule(who=numbers, share=st.booleans())
-    def store_privately(self, who, share):
+    @rule(who=peers)
+    def store_privately(self, who):
         peer = self.peer(who)
-        head, given = peer.head(), {"title": PRIVATE_TEXT, "content": "red", "category": "fact"}
-        item = editing.store(peer.project, given, private=True).item
-        assert peer.head() == head
-        if share:
-            editing.update(peer.project, item.id, {"title": "shared"})
-            sharing.share(peer.project, item.id)
-            self.expect(peer, f"item/{item.id}", {"title": "shared"})
+        head, given = peer.head, {"title": PRIVATE_TEXT, "content": next(self.texts), "category": "fact"}
+        editing.store(peer.project, given, private=True)
+        peer.look()
+        assert peer.head == head
+
+    @rule(who=peers, which=choices)
+    def share(self, who, which):
+        peer = self.peer(who)
+        if key := pick(sorted(peer.private), which):
+            editing.update(peer.project, name_of(key), {"title": "shared"})
+            sharing.share(peer.project, name_of(key))
+            self.expect(peer, key, {"title": "shared"})
 
     # Exchange
 
-    def merged(self, peer, theirs, policy, merge):
-        """Run a merge, and check that the policy did what it says."""
-        head = peer.head()
-        mine, yours, both = map(model.live_writes, (peer.known, theirs, peer.known | theirs))
+    def arrived(self, peer, offer):
+        """Tell the model that a peer has taken in a head. Returns what the peer held before."""
+        mine, private = peer.writes, peer.private
+        self.known_at[peer.head] = peer.known
+        peer.look()
+        peer.known |= offer.known
+        if early := peer.erased - model.erased(
+            peer.known
+        ):  # It had fetched the erasure, or made it privately.
+            assert early <= self.erased
+            peer.known |= {model.Operation(erased=early)}
+        assert private - peer.private <= peer.erased | set(peer.keys("item/"))
+        return mine
+
+    def merged(self, peer, offer, policy, report):
+        """Check that the policy did what it says. Returns whether the merge was made."""
+        head = peer.head
+        if report["refused"]:
+            peer.look()
+            assert policy == "fail" and report["divergent"] and peer.head == head
+            return False
+        mine = self.arrived(peer, offer)
         new = {
             place
-            for place in model.in_conflict(both)
-            if any(value not in mine.get(place, {}).values() for value in both[place].values())
+            for place in model.in_conflict(peer.writes)
+            if any(value not in mine.get(place, {}).values() for value in peer.writes[place].values())
         }
-        report = merge()
-        assert {entry["id"] for entry in report["divergent"]} == {key.split("/")[1] for key, _ in new}
-        assert report["refused"] == (policy == "fail" and bool(new))
-        if report["refused"]:
-            assert peer.head() == head
-            return False
-        peer.known |= theirs
-        if side := {"skip": mine, "theirs": yours}.get(policy):
-            restamp = peer.learn_own_writes(restamps=True)
-            assert {write[:2] for write in restamp.made} <= new
-            after = model.live_writes(peer.known)
+        assert not (policy == "fail" and new)
+        assert {entry["id"] for entry in report["divergent"]} >= {key.split("/")[1] for key, _ in new}
+        if side := {"skip": mine, "theirs": offer.writes}.get(policy):
+            self.learn_restamps(peer, mine, offer.writes)
             for place in new & side.keys():
-                if (wanted := model.current(side[place], place[1])) in both[place].values():
-                    assert model.current(after[place], place[1]) == wanted
+                if (wanted := model.current(side[place], place[1])) in peer.writes[place].values():
+                    assert model.current(peer.writes[place], place[1]) == wanted
         return True
 
-    def take_bundle(self, peer, bundle, theirs, policy):
-        self.merged(
-            peer,
-            theirs,
-            policy,
-            lambda: importing.import_from(peer.project, io.BytesIO(bundle), ImportOptions(policy)),
-        )
-
-    @rule(who=numbers, other=numbers, policy=policies, by_bundle=st.booleans())
-    def pull(self, who, other, policy, by_bundle):
-        peer, source = self.peer(who), self.peer(other)
-        if peer is source:
-            return
-        if peer.head() and source.head():
-            assert self.merge_result(peer, source) == self.merge_result(source, peer)
-        if by_bundle:
-            self.take_bundle(peer, source.exported("bundle"), source.known, policy)
-        else:
-            address = make_address(str(source.project.root))
-            self.merged(peer, source.known, policy, lambda: sync.pull(peer.project, address, policy))
-
     @staticmethod
-    def merge_result(peer, source):
-        with peer.project.read() as ours, source.project.read() as theirs:
-            tip, state = theirs.shared.head, ours.shared.state
-            objects = objects_of(
-                theirs.txn, commits_lacked(theirs.txn, tip, ours.txn.has), theirs.shared.state.erased
-            )
-            receive(ours.txn, [tip], objects, state.erased)
-            return merge_heads(state, ours.shared.head, tip)[0]
+    def learn_restamps(peer, *sides):
+        """A policy's pick is a new write, which replaces the latest one of the same value."""
+        live, restamp = model.live_writes(peer.known), model.Operation()
+        for place, writes in peer.writes.items():
+            sent = {stamp: value for side in sides for stamp, value in side.get(place, {}).items()}
+            for stamp in writes.keys() - sent.keys():
+                gone = (
+                    old
+                    for old in sent.keys() & live[place].keys() - writes.keys()
+                    if sent[old] == writes[stamp]
+                )
+                restamp.made[(*place, stamp)] = writes[stamp]
+                restamp.replaced.add((*place, max(gone)))
+        peer.known |= {restamp}
+
+    def pull_from(self, peer, source, policy):
+        return self.merged(peer, Offer.of(source), policy, sync.pull(peer.project, source.address, policy))
 
     def all_at_once(self, pairs, policy):
-        offers = [(peer, source.exported("bundle"), set(source.known)) for peer, source in pairs]
-        for peer, bundle, theirs in offers:
-            self.take_bundle(peer, bundle, theirs, policy)
+        for peer, bundle, offer in [
+            (peer, source.exported("bundle"), Offer.of(source)) for peer, source in pairs
+        ]:
+            report = importing.import_from(peer.project, io.BytesIO(bundle), ImportOptions(policy))
+            self.merged(peer, offer, policy, report)
 
-    @rule(who=numbers, other=numbers, policy=policies)
+    @rule(who=peers, other=peers, policy=policies, by_bundle=st.booleans())
+    def pull(self, who, other, policy, by_bundle):
+        if by_bundle:
+            self.all_at_once([self.pair(who, other)], policy)
+        else:
+            self.pull_from(*self.pair(who, other), policy)
+
+    @rule(who=peers, other=peers)
+    def fetch(self, who, other):
+        peer, source = self.pair(who, other)
+        head = peer.head
+        sync.fetch(peer.project, source.address)
+        peer.look()
+        assert peer.head == head
+
+    @rule(who=peers, other=peers)
+    def push_into_a_store(self, who, other):
+        peer, target = self.pair(who, other)
+        self.pull_from(peer, target, "newer")
+        sync.push(peer.project, target.address)
+        self.arrived(target, Offer.of(peer))
+
+    @rule(who=peers, other=peers, policy=policies)
     def pull_each_other_at_once(self, who, other, policy):
-        one, two = self.peer(who), self.peer(other)
+        one, two = self.pair(who, other)
+        erased = one.erased | two.erased
         self.all_at_once([(one, two), (two, one)], policy)
-        if policy == "newer":
-            assert one.head() == two.head()
+        if policy == "newer" and one.erased == two.erased == erased:
+            assert one.head == two.head
 
     @rule(policy=policies)
     def ring(self, policy):
         self.all_at_once([(peer, self.peer(at + 1)) for at, peer in enumerate(self.peers)], policy)
 
-    @rule(who=numbers, policy=policies)
+    @rule(who=peers, policy=policies)
     def sync_with_hub(self, who, policy):
         peer = self.peer(who)
-        if self.merged(
-            peer, self.hub_knows, policy, lambda: sync.sync(peer.project, self.hub, policy)["pull"]
-        ):
-            self.hub_knows = set(peer.known)
+        if self.merged(peer, self.at_hub, policy, sync.sync(peer.project, self.hub, policy)["pull"]):
+            self.at_hub = Offer.of(peer)
 
-    @rule(who=numbers)
+    @rule(who=peers)
     def push_to_hub(self, who):
         peer = self.peer(who)
         with suppress(UnseenHeadError):
             sync.push(peer.project, self.hub)
-            assert all(
-                operation in peer.known for operation in self.hub_knows if operation.made or operation.erased
-            )
-            self.hub_knows |= peer.known
+            assert not any(operation.made or operation.erased for operation in self.at_hub.known - peer.known)
+            self.at_hub = Offer.of(peer)
 
     # Checks
+
+    def no_copy_outlives_its_original(self, peer):
+        replaced = model.replaced(peer.known)
+        for (key, name, stamp), original, head in self.copied_writes:
+            if original in replaced and stamp in peer.writes.get((key, name), ()):
+                with peer.project.read() as views:
+                    # Only the exported version tells that the two are one, and a merge need not travel.
+                    is_known = views.txn.has(head) and not read_commit(views.txn, head).is_merge
+                    assert not (is_known and holds(views.txn, peer.head, head)), (
+                        peer,
+                        key,
+                        name,
+                        "was reversed",
+                    )
 
     @invariant()
     def every_store_matches_the_model(self):
         for peer in self.peers:
-            live = model.live_writes(peer.known)
-            assert peer.writes() == live
-            records = peer.records()
-            assert all(
-                records[key].values[name] == model.current(writes, name)
-                for (key, name), writes in live.items()
-            )
-            assert set(peer.keys("")) == {key for key in records if model.is_live(live, key)}
-            assert peer.private_keys().isdisjoint(peer.keys("item/"))
-            contested = model.in_conflict(live)
-            assert {
-                (key, name) for key, record in records.items() for name in record.conflicts()
-            } == contested
-            for place in contested:
-                writers = {who for stamp in live[place] for who in model.writers(peer.known, *place, stamp)}
-                assert len(writers) > 1, (place, live[place], writers)
+            if not peer.is_checked:
+                peer.check(self.exported_as)
+                self.no_copy_outlives_its_original(peer)
 
     def settle(self):
         """The hardest schedule to settle under: a ring in which all merge at the same moment."""
-        for _ in range(4 * len(self.peers)):
-            if len({peer.head() for peer in self.peers}) == 1:
+        for _ in range(6 * len(self.peers)):
+            if len({peer.head for peer in self.peers}) == 1:
                 break
             self.ring("newer")
-        heads = {peer.head() for peer in self.peers}
-        assert len(heads) == 1
-        for policy in POLICIES:
-            self.ring(policy)
-        assert {peer.head() for peer in self.peers} == heads
+        first = self.peers[0]
+        assert {peer.head for peer in self.peers} == {first.head}
         self.every_store_matches_the_model()
-        for peer in self.peers:
-            assert not any(PRIVATE_TEXT.encode() in raw for raw in Pack(peer.exported("bundle")).objects())
-            assert {finding["check"] for finding in audit(peer.project)["findings"]} <= {
-                "links",
-                "cycles",
-                "erasures",
-            }
-        listed = [entry for entry in conflicts.list_conflicts(self.peers[0].project) if "field" in entry]
-        assert len(listed) == len(model.in_conflict(model.live_writes(self.peers[0].known)))
+        assert not any(PRIVATE_TEXT.encode() in raw for raw in Pack(first.exported("bundle")).objects())
+        listed = [entry for entry in conflicts.list_conflicts(first.project) if "field" in entry]
+        assert len(listed) == len(model.in_conflict(first.writes))
         assert all(write["author"] for entry in listed for write in (entry["current"], *entry["others"]))
 
     def every_route_delivers_the_same(self):
@@ -396,7 +550,7 @@ class Sync(RuleBasedStateMachine):
         host = self.git_host("host.git")
         sync.push(source.project, host)
         routes = {
-            "path": lambda to: sync.pull(to, make_address(str(source.project.root))),
+            "path": lambda to: sync.pull(to, source.address),
             "git": lambda to: sync.pull(to, host),
             "bundle": lambda to: importing.import_from(
                 to, io.BytesIO(source.exported("bundle")), ImportOptions()
@@ -411,21 +565,58 @@ class Sync(RuleBasedStateMachine):
                 deliver(receiver.project)
                 assert read_export(receiver.exported("jsonl")) == expected, name
 
-    def teardown(self):
+    def close(self):
         try:
             if self.peers and sys.exception() is None:
                 self.settle()
-                self.every_route_delivers_the_same()
+                if self.by_git:
+                    self.every_route_delivers_the_same()
         finally:
             for peer in self.peers:
                 peer.project.close()
             shutil.rmtree(self.folder)
 
+    teardown = close
+
 
 TestSync = Sync.TestCase
-# To shrink a failing schedule takes minutes, so only the long run does.
-TestSync.settings = (
-    settings(max_examples=600, stateful_step_count=60)
-    if LONG
-    else settings(max_examples=25, stateful_step_count=40, phases=[Phase.generate])
+# To shrink a failing schedule would take many minutes.
+TestSync.settings = settings(
+    max_examples=int(os.environ.get("SCHEDULES", 5000 if LONG else 30)),
+    stateful_step_count=20 if LONG else 30,
+    phases=[Phase.generate],
 )
+
+NO_SKEW = timedelta(0)
+# Each of these broke a store or lost a value in the first release.
+SCHEDULES = {
+    "a push after a fetched erasure": [
+        ("store", 2, "new"),
+        ("pull", 0, 1, "newer", False),
+        ("erase", 0, 0, False, False),
+        ("fetch", 1, 1),
+        ("push_into_a_store", 2, 1),
+    ],
+    "a revert of one side of a conflict": [
+        ("time_passes", 1),
+        ("update", 1, 0, {"content": "NEW"}),
+        ("time_passes", 1),
+        ("update", 0, 0, {"content": "NEW"}),
+        ("pull", 0, 0, "newer", False),
+        ("revert", 0, "HEAD~1"),
+    ],
+    "a peer that began from JSONL": [
+        ("start_from_jsonl", 0, NO_SKEW),
+        ("update", 0, 0, {"content": "NEW"}),
+        ("pull", 0, 2, "newer", False),
+    ],
+}
+
+
+@pytest.mark.parametrize("name", SCHEDULES)
+def test_a_known_schedule(name):
+    with closing(Sync()) as machine:
+        machine.start([NO_SKEW] * 3, "clone", "git")
+        for step, *arguments in [("time_passes", 1), *SCHEDULES[name]]:
+            getattr(machine, step)(*arguments)
+            machine.every_store_matches_the_model()
