@@ -94,7 +94,7 @@ class Peer:
             if is_rewind:
                 operation.replaced |= {(*place, stamp) for stamp in old.keys() - new.keys()}
             elif made or (not new and ":" in place[1]):
-                operation.replaced |= {(*place, stamp) for stamp in seen.get(place, ())}
+                operation.replaced |= {(*place, stamp) for stamp in (*seen.get(place, ()), *old)}
         self.known |= {operation}
         return operation
 
@@ -103,11 +103,13 @@ class Peer:
         live = model.live_writes(self.known)
         for place in live.keys() | self.writes.keys():
             held, expected = self.writes.get(place, {}), live.get(place, {})
-            assert all(expected.get(stamp, ...) == value for stamp, value in held.items()), (
-                self,
-                place,
-                "is back",
-            )
+            for stamp, value in held.items():
+                is_live_write = expected.get(stamp, ...) == value
+                assert is_live_write or model.may_return(self.known, (*place, stamp)), (
+                    self,
+                    place,
+                    "is back",
+                )
             for stamp in expected.keys() - held.keys():
                 assert model.may_lack(self.known, self.writes, (*place, stamp), exported_as), (
                     self,
