@@ -9,9 +9,14 @@ from string import ascii_letters, digits
 
 from knowlvcs.knowledge.secret_values import is_placeholder, looks_chosen, looks_generated
 
-# A text with a labelled secret holds one of these, in some case. Each label starts with one.
-_LABEL_STARTS = (b"pass", b"pw", b"secret", b"token", b"key", b"auth", b"bearer", b"credential", b"sig=")
-HINTS = (*_LABEL_STARTS, b" -u", b" --user", b" -p")
+# Each label, and each option of a command, starts with one of these, in some case.
+HINTS = (b"pass", b"pw", b"secret", b"token", b"key", b"auth", b"bearer", b"credential", b"sig=", b" -")
+# What follows a hint shows that it is mere prose, both in a text and in its JSON.
+_PROSE = (
+    rb"(?<!=)[aei]"  # No label goes on with these letters, as "passed" and "authentic" do.
+    # The next word is too short and plain to be a credential, and does not lead to one.
+    rb"|[a-z]{0,10}+[.,]? (?:is |was )?+(?!(?:now|for|value|bearer|basic|token|bot|apikey)\b)[a-z]{1,11}+[.,]? "
+)
 
 _QUOTE = r"""(?:\\?["'`])"""
 _GAP = r"[ \t]{0,40}+"
@@ -112,18 +117,21 @@ def _kind(found: re.Match[str]) -> str | None:
     return None
 
 
-def _labelled(text: str) -> Iterator[re.Match[str]]:
-    """Trying the pattern only where a label starts is many times quicker than searching with it."""
-    lowered = text.encode("ascii", "replace").lower()
-    for start in filter(lowered.__contains__, _LABEL_STARTS):
-        pattern = re.compile(_LABELLED)
-        yield from filter(None, (pattern.match(text, at.start()) for at in re.finditer(start, lowered)))
+def label_starts(data: bytes) -> Iterator[int]:
+    """Where a label or an option may start. Trying the patterns only there is many times quicker."""
+    lowered = data.lower()
+    for hint in HINTS:
+        at = -1
+        while (at := lowered.find(hint, at + 1)) >= 0:
+            if not re.compile(_PROSE).match(lowered, at + len(hint)):
+                yield at
 
 
 def labelled_secret(text: str) -> str | None:
     """The kind of the first credential that has a label beside it."""
-    if kind := next(filter(None, map(_kind, _labelled(text))), None):
-        return kind
+    for start in label_starts(text.encode("ascii", "replace")):
+        if (labelled := re.compile(_LABELLED).match(text, start)) and (kind := _kind(labelled)):
+            return kind
     for found in re.finditer(_IN_A_COMMAND, text) if " -" in text else ():
         if _is_credential(found, password=True, literal=True):
             return "a password in a command"

@@ -84,7 +84,7 @@ class SecretScreen:
 
     def may_hold(self, data: bytes) -> bool:
         """False only if the bytes, as text or as JSON, certainly hold no secret."""
-        has_label = any(map(data.lower().__contains__, secret_labels.HINTS))
+        has_label = next(secret_labels.label_starts(data), None) is not None
         return bool(self._patterns) or has_label or _has_shape_hint(data)
 
     def findings(self, values: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

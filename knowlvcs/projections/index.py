@@ -46,7 +46,7 @@ def found(rows: Iterable[tuple[bytes, int]]) -> list[Found]:
 class Index(Derived):
     FILE = "index.db"
     # The first release used 1000 plus Python's minor version.
-    VERSION = 2
+    VERSION = 3
     # Ids and tags are blobs, since SQLite's text cannot hold a lone surrogate.
     TABLES = (
         """CREATE TABLE items (

@@ -63,7 +63,7 @@ class Feed:
         self._private = private
         self._worker = worker
         self._tally: Counter[tuple[str, str]] = Counter()
-        self._spellings: Counter[bytes] = Counter()
+        self._spellings: Counter[str] = Counter()
         self._first_row = self._next_row = (
             1 + sql.execute("SELECT coalesce(max(row), 0) FROM items").fetchone()[0]
         )
@@ -151,7 +151,7 @@ class Feed:
         self._count_spellings()
 
     def _count_spellings(self) -> None:
-        changed = sorted((word, count) for word, count in self._spellings.items() if count)
+        changed = sorted((word.encode(), count) for word, count in self._spellings.items() if count)
         self._sql.executemany(
             "INSERT INTO spellings VALUES (?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count",
             changed,

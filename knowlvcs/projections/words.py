@@ -6,7 +6,7 @@ scripts without spaces. A change to what is indexed needs a new `Index.VERSION`.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 
 MAX_TERMS = 48
@@ -18,8 +18,6 @@ SHORT_COMMIT = 7
 _JOINT = re.compile(r"[A-Z_.-](?<=\w.)\w?(?<![.-])")
 _COMPOUND = r"\w+(?:[.-]\w+)*"
 _CAMEL_BREAK = r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})"
-# The two patterns that every text is searched for start with a dot, which is quick to find.
-_DOT_IN_NUMBER = re.compile(r"\.(?<=[0-9]\.)[0-9]")
 # This is .NET, alone or in ASP.NET, and not the end of a host's name.
 _DOT_NET = re.compile(r"\.(?:NET|Net|(?<!\w\.)net|(?<=\b(?:asp|ado)\.)net|(?<=\bvb\.)net)(?![A-Za-z])")
 _VERSION = r"(?:\b[vV])?(?<![0-9])([0-9]+(?:\.[0-9]+)+)"
@@ -46,7 +44,10 @@ _STOP_WORDS = frozenset(
 
 @lru_cache(4096)
 def _forms_of(word: str) -> str:
-    """`retry_limit` and `retryLimit` both give `retrylimit`, which an exact match then earns."""
+    """`retry_limit` and `retryLimit` both give `retrylimit`, which an exact match then earns.
+
+    `3.11.4` gives `3dot11` and `3dot11dot4`, so that a version finds its releases.
+    """
     forms = []
     for compound in re.findall(_COMPOUND, word):
         segments = re.split(r"[.-]", compound)
@@ -59,22 +60,10 @@ def _forms_of(word: str) -> str:
                 for part in segment.split("_"):
                     if len(pieces := re.split(_CAMEL_BREAK, part)) > 1:
                         forms += pieces
-    return " ".join(forms)
-
-
-def _identifier_forms(text: str) -> list[str]:
-    parts, end = [], 0
-    while joint := _JOINT.search(text, end):
-        start, end = text.rfind(" ", 0, joint.start()) + 1, text.find(" ", joint.start()) % (len(text) + 1)
-        parts.append(_forms_of(text[start:end]))
-    return parts
-
-
-def _version_forms(text: str) -> Iterator[str]:
-    """`3.11.4` gives `3dot11` and `3dot11dot4`, so that a version finds its releases."""
-    for version in re.findall(_VERSION, text):
+    for version in re.findall(_VERSION, word) if "." in word else ():
         parts = version.split(".")[:_VERSION_PARTS]
-        yield from ("dot".join(parts[:end]) for end in range(2, len(parts) + 1))
+        forms += ("dot".join(parts[:end]) for end in range(2, len(parts) + 1))
+    return " ".join(forms)
 
 
 def _spelled_out(signed: re.Match[str]) -> str:
@@ -101,13 +90,14 @@ def searchable(text: str, *, for_index: bool = True) -> str:
             lambda run: f" {' '.join(_pairs(run[0]))} {run[0][-1] if for_index or len(run[0]) == 1 else ''} ",
             text,
         )
-    forms = _identifier_forms(text)
+    forms, end = [], 0
+    while joint := _JOINT.search(text, end):
+        start, end = text.rfind(" ", 0, joint.start()) + 1, text.find(" ", joint.start()) % (len(text) + 1)
+        forms.append(_forms_of(text[start:end]))
     if _DOT_NET.search(text):
         forms.append("dotnet")
-    if _DOT_IN_NUMBER.search(text):
-        forms += _version_forms(text)
-        if not for_index:  # A query for 3.11 has no interest in 3 or in 11.
-            text = re.sub(_VERSION, " ", text)
+    if forms and not for_index:  # A query for 3.11 has no interest in 3 or in 11.
+        text = re.sub(_VERSION, " ", text)
     if "#" in text or "+" in text:
         text = re.sub(_SIGNED_NAME, _spelled_out, text)
     text = " ".join([text, *forms])
@@ -127,12 +117,12 @@ def varies_by_python(text: str) -> bool:
     return "Cn" in map(ucd_3_2_0.category, set(re.sub(_EMOJI, "", text)))
 
 
-def spellings(texts: Iterable[str]) -> list[bytes]:
-    """The words of searchable texts, unstemmed and in UTF-8. It uses no Unicode table."""
-    text = " ".join(
-        text if text.isascii() else re.sub(f"{_PUNCTUATION}|{_UNSPACED}", " ", text) for text in texts
-    )
-    return text.encode().translate(_SPELLING).split()
+def spellings(texts: Iterable[str]) -> list[str]:
+    """The words of searchable texts, unstemmed. Every Python gives the same ones."""
+    text = " ".join(texts)
+    if not text.isascii():
+        text = re.sub(f"{_PUNCTUATION}|{_UNSPACED}", " ", text)
+    return text.encode().translate(_SPELLING).decode().split()
 
 
 def is_version(word: str) -> bool:

@@ -142,6 +142,23 @@ def test_the_quick_scan_finds_every_hint_and_skips_plain_prose():
     assert not SecretScreen().may_hold(b'{"title":"Deck limit","content":"The upper deck takes 64 cars."}')
 
 
+@pytest.mark.parametrize("prose", ["The key is kept in a safe.", "Pass it on now.", "She passed"])
+def test_the_quick_scan_skips_a_label_that_is_only_a_word_of_prose(prose):
+    assert not SecretScreen().may_hold(codec.compact([prose]))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("The password is now § here", "The token was § then", "The password for prod is § now"),
+        *("token, value = § too", "password bearer § too", "API_TOKEN bot § too", "&sig=a§ and more"),
+        *("mysql -pcorrecthorsebattery ferry now", "sshpass -p correcthorsebattery ssh pier"),
+    ],
+)
+def test_prose_around_a_credential_does_not_hide_it(form):
+    assert is_refused(form.replace("§", FAKE))
+
+
 def test_the_manual_holds_no_secret():
     pages = list((Path(__file__).parents[2] / "docs").glob("*.md"))
     assert pages and [page.name for page in pages if is_refused(page.read_text(encoding="utf-8"))] == []
