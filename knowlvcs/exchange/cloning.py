@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from knowlvcs.errors import InvalidInputError
-from knowlvcs.exchange.git_url import redacted
 from knowlvcs.exchange.remotes import DEFAULT_NAME, add_remote, open_remote
+from knowlvcs.exchange.remotes.urls import redacted
 from knowlvcs.exchange.sync import download
 from knowlvcs.files import replace_file
 from knowlvcs.objects.envelope import ObjectId

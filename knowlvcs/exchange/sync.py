@@ -6,8 +6,7 @@ from typing import Any
 
 from knowlvcs.errors import RemoteError, UnseenHeadError
 from knowlvcs.exchange import arrival
-from knowlvcs.exchange.remote import Remote
-from knowlvcs.exchange.remotes import Address, open_remote
+from knowlvcs.exchange.remotes import Address, Remote, open_remote
 from knowlvcs.exchange.transfer import receive
 from knowlvcs.objects.envelope import ObjectId
 from knowlvcs.objects.transaction import Transaction

@@ -11,9 +11,9 @@ from pathlib import Path
 from msgspec import structs
 
 from knowlvcs.errors import DamagedError, KnowlError
-from knowlvcs.exchange.git_config import GitConfig
-from knowlvcs.exchange.git_url import parse_url
+from knowlvcs.exchange.git_process import GitConfig
 from knowlvcs.exchange.remotes import list_remotes, open_remote
+from knowlvcs.exchange.remotes.urls import parse_url
 from knowlvcs.files import OWNER_FILE, OWNER_FOLDER
 from knowlvcs.objects.format import FORMAT_VERSION
 from knowlvcs.objects.tree import EMPTY_TREE

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from knowlvcs.errors import DamagedError, InvalidInputError, KnowlError, StorageError
-from knowlvcs.exchange.git_cache import CACHE_FOLDER
+from knowlvcs.exchange.remotes.git_cache import CACHE_FOLDER
 from knowlvcs.knowledge.keys import name_in
 from knowlvcs.objects.environment import DATA_FILE
 from knowlvcs.objects.transaction import OBJECT_SPACE, Transaction

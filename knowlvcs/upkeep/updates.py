@@ -64,7 +64,7 @@ def installed_from() -> str | None:
 
 def check_url(url: str) -> None:
     """Refuse what a remote could not be either, such as an option or a command for git to run."""
-    from knowlvcs.exchange.git_url import parse_url
+    from knowlvcs.exchange.remotes.urls import parse_url
 
     try:
         parse_url(url)
@@ -77,7 +77,7 @@ def _ask(url: str, root: Path) -> str | None:
     import signal
     import subprocess
 
-    from knowlvcs.exchange.git_config import child_environment
+    from knowlvcs.exchange.git_process import child_environment
 
     check_url(url)
     with subprocess.Popen(
@@ -135,7 +135,7 @@ def newer_release(project: Project, *, always: bool = False) -> Update | None:
         url = (config[URL] or installed_from()) if config["updateCheck.enabled"] else None
         latest = _latest(project, url, always=always) if url else None
         if url and latest and _order(latest) > _order(knowlvcs.__version__):
-            from knowlvcs.exchange.git_url import redacted
+            from knowlvcs.exchange.remotes.urls import redacted
 
             return Update(knowlvcs.__version__, latest, redacted(url, ""))
     return None

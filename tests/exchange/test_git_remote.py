@@ -11,8 +11,8 @@ from hashlib import sha256
 
 import pytest
 
-from knowlvcs.exchange import git_layout, git_remote
-from knowlvcs.exchange.remotes import choose, open_remote
+from knowlvcs.exchange.remotes import choose, git_layout, open_remote, pack_remote
+from knowlvcs.exchange.remotes.interfaces import PackEntry, lasting_packs
 from knowlvcs.knowledge.keys import ITEMS
 from knowlvcs.objects.commit import read_commit, write_merge
 from knowlvcs.objects.transaction import OBJECT_SPACE
@@ -57,7 +57,7 @@ def cloned(hub, machine, *options):
 
 @pytest.fixture
 def short_epochs(monkeypatch):
-    monkeypatch.setattr(git_remote, "EPOCH_LENGTH", 4)
+    monkeypatch.setattr(pack_remote, "EPOCH_LENGTH", 4)
 
 
 def test_one_edit_moves_under_10_kb_after_many_pushes_to_a_large_store(http_hub, local_hub, machine):
@@ -105,10 +105,10 @@ def test_a_new_epoch_sends_no_large_pack_again(http_hub, machine, short_epochs, 
 def test_few_packs_last_and_each_edit_is_sent_again_few_times():
     packs, sent = [], 0
     for _ in range(1000):
-        packs.append(git_layout.HeldPack("", 1, "", ""))
-        kept = git_layout.lasting(packs)
+        packs.append(PackEntry("", 1, ""))
+        kept = lasting_packs(packs)
         if size := sum(pack.size for pack in packs[len(kept) :]):
-            packs, sent = [*kept, git_layout.HeldPack("", size, "", "")], sent + size
+            packs, sent = [*kept, PackEntry("", size, "")], sent + size
         assert len(packs) <= 10
     assert sent < 1000 * 10
 

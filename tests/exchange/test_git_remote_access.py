@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import pytest
 
-from knowlvcs.exchange.git_url import GitUrl, parse_url, redacted
+from knowlvcs.exchange.remotes.urls import GitUrl, parse_url, redacted
 from tests.exchange.servers import *  # noqa: F403
 from tests.exchange.servers import (
     PASSWORD,

@@ -4,9 +4,10 @@ import io
 from contextlib import closing
 from datetime import UTC, datetime
 
-from knowlvcs.exchange import git_layout
 from knowlvcs.exchange.git_host import GitHost
-from knowlvcs.exchange.git_url import DEFAULT_REF
+
+from knowlvcs.exchange import git_layout
+from knowlvcs.exchange.remotes.urls import DEFAULT_REF
 from knowlvcs.knowledge import keys
 from knowlvcs.objects import codec
 from knowlvcs.objects.commit import write_commit

@@ -11,7 +11,8 @@ import pytest
 import zstandard
 
 from fuzz.targets import HEADER, framed, with_manifest
-from knowlvcs.exchange import git_objects, git_remote, jsonl_frame, reuse, source
+from knowlvcs.exchange import jsonl_frame, reuse, source
+from knowlvcs.exchange.remotes import git_objects, pack_remote
 from knowlvcs.knowledge import fields, keys, skill
 from knowlvcs.objects import codec, envelope, pack
 from knowlvcs.objects.codec import compact
@@ -41,7 +42,7 @@ LIMITS = {
     "A bundle, or a git remote": [pack.MAX_PACK_SIZE],
     "A bundle's header": [pack.MAX_HEADER_SIZE],
     "Expansion of a pack or a gzip file": [pack.FREE_EXPANSION, pack.MAX_EXPANSION],
-    "Expansion of all the packs in a download": [git_remote.FREE_DOWNLOAD_EXPANSION, pack.MAX_EXPANSION],
+    "Expansion of all the packs in a download": [pack_remote.FREE_DOWNLOAD_EXPANSION, pack.MAX_EXPANSION],
     "A git object": [git_objects.MAX_FILE_SIZE],
     "Expansion of git's own objects": [
         git_objects.allowance_for(0),

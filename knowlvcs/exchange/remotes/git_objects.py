@@ -1,10 +1,14 @@
-"""Reading the objects out of a git pack from a host that may be lying about their sizes."""
+"""Git objects in memory, and reading them from a git packfile within our size limits.
+
+A host may lie about sizes, and dulwich's own pack reader would inflate whatever it is given.
+"""
 
 import zlib
 from hashlib import sha1
 from io import BytesIO
 
 from dulwich.errors import ApplyDeltaError
+from dulwich.objects import ShaFile
 from dulwich.pack import OFS_DELTA, REF_DELTA, UnpackedObject, apply_delta, take_msb_bytes, unpack_object
 
 COMMIT, TREE, BLOB = 1, 2, 3
@@ -22,17 +26,24 @@ _FAULTS = (ApplyDeltaError, AssertionError, IndexError, KeyError, TypeError, zli
 GitObjects = dict[str, tuple[int, bytes]]
 
 
-def git_id(kind: int, data: bytes) -> str:
+def add_object(objects: GitObjects, made: ShaFile) -> str:
+    objects[oid := made.id.decode()] = made.type_num, made.as_raw_string()
+    return oid
+
+
+def _git_id(kind: int, data: bytes) -> str:
     digest = sha1(b"%s %d\0" % (_NAMES[kind], len(data)), usedforsecurity=False)
     digest.update(data)
     return digest.hexdigest()
 
 
 def allowance_for(size: int) -> int:
+    """The most that a download of this size may expand to."""
     return _FREE_EXPANSION + _MAX_EXPANSION * size
 
 
 def _number(stream: BytesIO, first_bits: int = 7) -> int:
+    """Read a size in git's variable-length form. An object's first byte has only four bits of it."""
     first, *rest = take_msb_bytes(stream.read)[0]
     if len(rest) > 9:
         raise ValueError("a size is impossible")
@@ -85,7 +96,7 @@ def read_objects(pack: bytes) -> GitObjects:
     """ValueError if the pack is malformed. It must not be thin."""
     reader = _Reader(pack)
     objects: GitObjects = {}
-    # Deltas, under their base's offset or id.
+    # A delta waits here, under its base's offset or id, until that base has been read.
     waiting: dict[object, list[UnpackedObject]] = {}
     ready: list[tuple[int | None, int, bytes]] = []
     try:
@@ -100,7 +111,7 @@ def read_objects(pack: bytes) -> GitObjects:
                 ready.append((entry.offset, entry.pack_type_num, b"".join(entry.decomp_chunks)))
         while ready:
             offset, kind, data = ready.pop()
-            objects[oid := git_id(kind, data)] = kind, data
+            objects[oid := _git_id(kind, data)] = kind, data
             for entry in (*waiting.pop(offset, ()), *waiting.pop(oid, ())):
                 ready.append((entry.offset, kind, reader.patched(data, b"".join(entry.decomp_chunks))))
     except _FAULTS:

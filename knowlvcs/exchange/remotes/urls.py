@@ -2,24 +2,32 @@
 
 import os
 import re
+import shutil
+from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote
 
 from msgspec import Struct
 
 from knowlvcs.errors import InvalidInputError
+from knowlvcs.store.identity import git_output
 
 DEFAULT_REF = "refs/knowl/main"
 
 _SCHEME = r"[A-Za-z][A-Za-z0-9+.-]*://"
-# Nothing that ssh could take for an option, or a shell for more than a word: ProxyCommand passes both on.
+_OWN_SCHEMES = ("file", "http", "https", "ssh", "git+ssh", "ssh+git")
+# ext and fd run a command or use an open file. The others neither log in nor check who answers.
+_UNSAFE_SCHEMES = ("ext", "fd", "git", "ftp", "ftps")
+# A host or a user must not look like an option to ssh, or like several words to the shell of a ProxyCommand.
 _HOST = r"(?P<host>\w[\w.-]*|\[[0-9A-Fa-f:.]+\])"
 _SSH_USER = r"\w[\w.+@-]*"
 _FORMS = "Use a path, or a URL like git@host:team/repo.git, ssh://, https://, http:// or file://."
 
 
 class GitUrl(Struct, frozen=True):
-    scheme: Literal["file", "ssh", "http", "https"]
+    """For an address that a remote helper serves, `path` is the whole of it."""
+
+    scheme: Literal["file", "ssh", "http", "https", "helper"]
     path: str
     host: str = ""
     port: int | None = None
@@ -36,7 +44,7 @@ def is_path(text: str) -> bool:
 
 
 def _login_span(text: str) -> tuple[int, int] | None:
-    """Up to the last @, since people paste passwords that hold slashes and @ signs unescaped."""
+    """Where the secret is. It runs to the last @, since people paste passwords that hold slashes and @ signs unescaped."""
     scheme = re.search(_SCHEME, text)
     if not scheme and is_path(text):
         return None
@@ -68,13 +76,16 @@ def check_text(text: str) -> None:
 
 
 def parse_url(text: str) -> GitUrl:
+    """Refuse any address that could become a command or an option, and split up the rest."""
     check_text(text)
     if is_path(text):
         return GitUrl("file", os.path.abspath(text))
     if re.search("[\ud800-\udfff]", text):
         raise refusal(text, "it is not valid Unicode")
-    if re.match(r"[\w+.-]*::", text):
-        raise refusal(text, "knowl runs no remote helpers")
+    named = re.match(r"([\w+.-]*)(::|://)(.*)", text)
+    if named and (named[2] == "::" or named[1].lower() not in _OWN_SCHEMES):
+        _check_helper(text, named[1], named[3])
+        return GitUrl("helper", text)
     if scheme := re.match(_SCHEME, text):
         url = _parse_with_scheme(text, scheme[0][:-3].lower(), text[scheme.end() :])
     elif found := re.fullmatch(rf"(?:(?P<user>[^:/]+)@)?{_HOST}:(?P<path>.+)", text):
@@ -92,14 +103,22 @@ def parse_url(text: str) -> GitUrl:
     return url
 
 
+def _check_helper(text: str, name: str, address: str) -> None:
+    if name.lower() in _UNSAFE_SCHEMES:
+        raise refusal(text, f"git's {name} transport is not safe")
+    if address.startswith("-"):
+        raise refusal(text, "its address starts with a dash")
+    folders = [git_output(Path(), "--exec-path") or "", *os.get_exec_path()]
+    if not shutil.which(f"git-remote-{name}", path=os.pathsep.join(filter(None, folders))):
+        raise refusal(text, f"git has no remote helper named {name!r}")
+
+
 def _parse_with_scheme(text: str, scheme: str, rest: str) -> GitUrl:
     if scheme == "file":
         if not (path := rest.removeprefix("localhost")).startswith("/"):
             raise refusal(text, "file:// needs an absolute path")
         path = unquote(path)
         return GitUrl("file", path[1:] if os.path.splitdrive(path[1:])[0] else path)
-    if scheme not in ("http", "https", "ssh", "git+ssh", "ssh+git"):
-        raise refusal(text, f"knowl does not speak {scheme}://")
     found = re.fullmatch(
         rf"(?:(?P<login>[^/]*)@)?{_HOST}(?::(?P<port>[0-9]{{1,5}}))?(?P<path>/[^?#]*)?", rest
     )

@@ -10,12 +10,12 @@ from typing import Any
 from msgspec import Struct
 
 from knowlvcs.errors import InvalidInputError, NotFoundError, RemoteError
-from knowlvcs.exchange.git_cache import cache_path, drop_cache
-from knowlvcs.exchange.git_config import GitConfig
-from knowlvcs.exchange.git_failures import MissingRepositoryError
-from knowlvcs.exchange.git_url import DEFAULT_REF, check_text, full_ref, is_path, parse_url, redacted
+from knowlvcs.exchange.git_process import GitConfig
 from knowlvcs.exchange.path_remote import PathRemote
-from knowlvcs.exchange.remote import Remote
+from knowlvcs.exchange.remotes.failures import MissingRepositoryError
+from knowlvcs.exchange.remotes.git_cache import cache_path, drop_cache, remove_abandoned_work
+from knowlvcs.exchange.remotes.interfaces import Remote
+from knowlvcs.exchange.remotes.urls import DEFAULT_REF, check_text, full_ref, is_path, parse_url, redacted
 from knowlvcs.locks import locked
 from knowlvcs.paths import with_home
 from knowlvcs.refs.names import check_name, move_ref, read_ref, remote_ref
@@ -115,7 +115,7 @@ def choose(project: Project, given: str | None) -> Address:
 
 
 def _offer_origin(project: Project) -> str:
-    """Only an offer: whoever can read the code's repository could then read the memory."""
+    """Suggest the code's origin without using it, since all who read the code could then read the memory."""
     config = GitConfig(project.root)
     if url := next(iter(config.values("remote.origin.url")), None):
         with suppress(InvalidInputError):
@@ -136,6 +136,8 @@ def open_remote(project: Project, address: Address) -> Remote:
     """A path that holds a store is a path remote, unless a ref was chosen. All else is git's."""
     url = address.url
     check_text(url)
+    # What a killed transfer left may hold text that this pull is about to erase.
+    remove_abandoned_work(project.folder)
     if is_path(url):
         if address.ref is None and (where := store_at(Path(url))):
             if where.folder == project.folder:
@@ -147,6 +149,7 @@ def open_remote(project: Project, address: Address) -> Remote:
                 f"There is no knowl store or git repository at {url}.",
                 "Use `knowl import` for a file." if os.path.isfile(url) else "Check the path.",
             )
-    from knowlvcs.exchange.git_remote import GitRemote  # dulwich is slow to import.
+    from knowlvcs.exchange.remotes.git_backend import GitBackend  # dulwich is slow to import.
+    from knowlvcs.exchange.remotes.pack_remote import PackRemote
 
-    return GitRemote(project, url, full_ref(address.ref or DEFAULT_REF))
+    return PackRemote(project, GitBackend(project, url, full_ref(address.ref or DEFAULT_REF)))

@@ -1,0 +1,108 @@
+"""What every remote can do, and the smaller interface that a new kind of host implements."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from knowlvcs.errors import RemoteError
+from knowlvcs.objects.envelope import ObjectId, parse_id
+from knowlvcs.objects.transaction import Transaction
+from knowlvcs.store.views import History
+
+
+class Remote(Protocol):
+    """Somewhere that holds a copy of main. Call `head` first: the other calls go by what it saw."""
+
+    def head(self) -> ObjectId | None:
+        """Contact the remote, and return its head, or None if it holds no memory yet.
+
+        What the store lacks is downloaded here, so that no lock is ever held across the network.
+        """
+
+    def objects_lacked(self, txn: Transaction) -> Iterable[bytes]:
+        """Canonical bytes of at least what `txn` lacks of that head, each after what it links to."""
+
+    def all_objects(self) -> Iterable[bytes]:
+        """Every object of that head's history, to mend damage from.
+
+        The call downloads, so make it outside any write. Going through the result does not.
+        """
+
+    def replace_head(self, history: History) -> bool:
+        """Make `history.head` the remote's head, sending what it lacks. False if nothing was due.
+
+        Raises UnseenHeadError if the remote has moved since `head`. The caller has checked that
+        the new head holds all of the old one's non-merge commits.
+        """
+
+    def close(self) -> None: ...
+
+
+class PackEntry(Struct, frozen=True):
+    """A pack on a host. `name` is the hash of its bytes, and `tip` the head that it brings, both in hex."""
+
+    name: str
+    size: int
+    tip: str
+
+
+class Manifest(Struct, frozen=True):
+    """All that a host holds: the packs of one epoch, oldest first.
+
+    `pushes` counts the pushes in this epoch, and `erased` is a digest of the keys that the packs leave out.
+    """
+
+    epoch: int
+    pushes: int
+    erased: str
+    packs: list[PackEntry]
+
+    @property
+    def head(self) -> ObjectId:
+        return parse_id(self.packs[-1].tip)
+
+
+def lasting_packs(packs: Sequence[PackEntry]) -> list[PackEntry]:
+    """The packs that the next epoch may keep: from the first, each that is larger than all after it.
+
+    This keeps the number of packs logarithmic, and likewise how often one edit is sent again.
+    """
+    rest = sum(pack.size for pack in packs)
+    for at, pack in enumerate(packs):
+        if pack.size <= (rest := rest - pack.size):
+            return list(packs[:at])
+    return list(packs)
+
+
+class MissingPackError(RemoteError):
+    """The host lacks a pack that the manifest lists, perhaps because a new epoch has begun since."""
+
+
+class PackBackend(Protocol):
+    """A host that stores a manifest and packs, and knows nothing of what is in a pack.
+
+    tests/exchange/test_backend_contract.py holds every backend to this interface.
+    """
+
+    def read_manifest(self) -> Manifest | None:
+        """Contact the host. None means that it holds no memory."""
+
+    def read_pack(self, entry: PackEntry) -> bytes:
+        """The bytes of a pack in the manifest last read, unchecked. It may raise MissingPackError."""
+
+    def swap_manifest(self, manifest: Manifest, added: Mapping[str, bytes]) -> None:
+        """Store the `added` packs by name, and replace the manifest that was last read or written.
+
+        The new manifest adds packs to the old one, or else starts the next epoch. The packs that it no
+        longer lists are dropped. UnseenHeadError means that another writer came first, and RejectedError
+        that the host refused. Either way, readers see no change.
+        """
+
+    def downloaded(self) -> int:
+        """The bytes that have come from the host since `read_manifest` was called."""
+
+    def damaged(self, fault: str) -> RemoteError:
+        """The error for memory that cannot be read, with this host's address and the way to mend it."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,150 @@
+"""A remote on any pack backend: which packs to take from it, which to give it, and when an epoch ends."""
+
+from collections.abc import Callable, Iterator
+from io import BytesIO
+from itertools import chain
+
+from blake3 import blake3
+
+from knowlvcs.errors import RemoteError
+from knowlvcs.exchange.remotes.failures import RejectedError
+from knowlvcs.exchange.remotes.interfaces import (
+    Manifest,
+    MissingPackError,
+    PackBackend,
+    PackEntry,
+    lasting_packs,
+)
+from knowlvcs.exchange.transfer import objects_of, prerequisites_of
+from knowlvcs.knowledge.state import erased_digest
+from knowlvcs.objects.envelope import ObjectId, parse_id
+from knowlvcs.objects.pack import MAX_EXPANSION, MAX_PACK_SIZE, OBJECT_OVERHEAD, Pack, PackHeader, write_pack
+from knowlvcs.objects.transaction import Transaction
+from knowlvcs.refs.ancestry import walk
+from knowlvcs.refs.names import MAIN
+from knowlvcs.store.project import Project
+from knowlvcs.store.views import History
+
+# The pushes in an epoch. More would slow a clone, and fewer would send the same edits again more often.
+EPOCH_LENGTH = 256
+# Each pack has a limit of its own, but there may be any number of packs, and a host may compress their padding.
+FREE_DOWNLOAD_EXPANSION = 2**30
+
+_READ_ATTEMPTS = 3
+
+
+class PackRemote:
+    def __init__(self, project: Project, backend: PackBackend) -> None:
+        self._project = project
+        self._backend = backend
+        self._seen: Manifest | None = None
+        self._packs: list[Pack] = []
+
+    def head(self) -> ObjectId | None:
+        self._download(self._store_has)
+        return self._seen.head if self._seen else None
+
+    def objects_lacked(self, txn: Transaction) -> Iterator[bytes]:
+        return self._objects()
+
+    def all_objects(self) -> Iterator[bytes]:
+        self._download(lambda _: False)
+        return self._objects()
+
+    def _store_has(self, oid: ObjectId) -> bool:
+        with self._project.database.read() as txn:
+            return txn.has(oid)
+
+    def _download(self, has: Callable[[ObjectId], bool]) -> None:
+        for _ in range(_READ_ATTEMPTS):
+            manifest = self._backend.read_manifest()
+            try:
+                self._seen, self._packs = manifest, self._packs_lacked(manifest, has) if manifest else []
+                return
+            except MissingPackError:  # Another writer may have started an epoch since the manifest was read.
+                continue
+        raise self._backend.damaged("a part is missing")
+
+    def _packs_lacked(self, manifest: Manifest, has: Callable[[ObjectId], bool]) -> list[Pack]:
+        """Read from the newest pack backwards, until the store has all that the last one read builds on."""
+        packs: list[Pack] = []
+        needed = [manifest.head]
+        for entry in reversed(manifest.packs):
+            if all(map(has, needed)):
+                break
+            packs.append(self._checked_pack(entry))
+            needed = packs[-1].header.prerequisites
+        if not all(map(has, needed)):
+            raise self._backend.damaged("its first pack builds on commits that it lacks")
+        return packs[::-1]
+
+    def _checked_pack(self, entry: PackEntry) -> Pack:
+        data, name = self._backend.read_pack(entry), entry.name[:12]
+        if len(data) != entry.size or blake3(data).hexdigest() != entry.name:
+            raise self._backend.damaged(f"the pack {name} does not match its name and size")
+        pack = Pack(data, f"The remote's pack {name}")
+        if pack.header.tips != {MAIN: parse_id(entry.tip)}:
+            raise self._backend.damaged(f"the pack {name} has other tips than its manifest says")
+        return pack
+
+    def _objects(self) -> Iterator[bytes]:
+        allowance = FREE_DOWNLOAD_EXPANSION + MAX_EXPANSION * self._backend.downloaded()
+        for raw in chain.from_iterable(pack.objects() for pack in self._packs):
+            if (allowance := allowance - len(raw) - OBJECT_OVERHEAD) < 0:
+                raise RemoteError(
+                    f"The remote's memory expands to over {MAX_EXPANSION} times its size.",
+                    "Nothing was changed. If you trust it, ask for a bundle of it.",
+                )
+            yield raw
+
+    def replace_head(self, history: History) -> bool:
+        seen = self._seen
+        if seen is None or seen.erased != _erased(history):
+            # Any old pack may hold erased text, so none is kept.
+            self._push(history, [], new_epoch=True)
+        elif seen.head == history.head:
+            return False
+        elif seen.pushes % EPOCH_LENGTH:
+            self._push(history, seen.packs, new_epoch=False)
+        else:
+            self._repack(history, seen)
+        return True
+
+    def _repack(self, history: History, seen: Manifest) -> None:
+        kept = lasting_packs(seen.packs)
+        # The new pack builds on the last kept tip, which may be a merge that gc has swept from this store.
+        while kept and not history.txn.has(parse_id(kept[-1].tip)):
+            kept.pop()
+        try:
+            self._push(history, kept, new_epoch=True)
+        except RejectedError as refusal:
+            # A host that forbids replacing what it holds may still let us add to it.
+            self._push(history, seen.packs, new_epoch=False)
+            self._project.host.warn(
+                f"Pushed, but without repacking, so clones will slow down. {refusal.cause}"
+            )
+
+    def _push(self, history: History, kept: list[PackEntry], *, new_epoch: bool) -> None:
+        """Make the remote hold the `kept` packs, and one more with the rest of the history."""
+        head, host = history.head, self._project.host
+        assert head is not None
+        commits = list(walk(history.txn, [head], [parse_id(kept[-1].tip)] if kept else []))
+        out = BytesIO()
+        raws = host.counting("Packing objects", objects_of(history.txn, commits, history.state.erased))
+        write_pack(out, PackHeader({MAIN: head}, prerequisites_of(commits, head), history.txn.features()), raws)
+        data = out.getvalue()
+        if len(data) + sum(pack.size for pack in kept) > MAX_PACK_SIZE:
+            raise RemoteError(f"A remote can hold at most {MAX_PACK_SIZE >> 30} GiB of memory.")
+        entry = PackEntry(blake3(data).hexdigest(), len(data), head.hex())
+        epoch, pushes = (self._seen.epoch, self._seen.pushes) if self._seen else (0, 0)
+        epoch, pushes = (epoch + 1, 1) if new_epoch else (epoch, pushes + 1)
+        manifest = Manifest(epoch, pushes, _erased(history), [*kept, entry])
+        self._backend.swap_manifest(manifest, {entry.name: data})
+        self._seen, self._packs = manifest, []
+
+    def close(self) -> None:
+        self._backend.close()
+
+
+def _erased(history: History) -> str:
+    return erased_digest(history.state.erased).hex()
