@@ -14,6 +14,7 @@ from knowlvcs.errors import InvalidInputError
 DEFAULT_TIMEOUT_SECONDS = 60
 
 _POLL_SECONDS = 0.1
+_LAST_WORDS_SECONDS = 2
 _KEPT_OUTPUT = 2**16
 # A git hook that runs knowl sets these for its own repository, and they would misdirect another's.
 _REPOSITORY_VARIABLES = (
@@ -105,7 +106,7 @@ class GitProcess:
         """Git's exit status, or None if it is still running after a moment."""
         # A shared ssh connection can hold the pipe open after git has gone, so the pipe's end is not awaited.
         status = self._process.poll()
-        self._reader.join(_POLL_SECONDS)
+        self._reader.join(_LAST_WORDS_SECONDS if status else _POLL_SECONDS)
         return status if self._reader.is_alive() else self._process.wait()
 
     def close(self) -> None:

@@ -15,7 +15,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from urllib.parse import urlsplit
+from types import SimpleNamespace
+from urllib.parse import quote, urlsplit
 
 import pytest
 
@@ -49,6 +50,23 @@ def credential_helper(folder, password=PASSWORD):
     body = f'cat >/dev/null\necho "$1" >>"{log}"\nif [ "$1" = get ]; then {answer}; fi'
     configure("credential.helper", script(folder / "helper", body))
     return log
+
+
+def with_login(url, password=PASSWORD):
+    return url.replace("://", f"://{USER}:{quote(password, safe='')}@")
+
+
+def install(monkeypatch, folder, name, body):
+    """Put a script on the PATH, before any program of that name."""
+    (folder / "bin").mkdir(exist_ok=True)
+    script(folder / "bin" / name, body)
+    monkeypatch.setenv("PATH", f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}")
+
+
+def hide_git(monkeypatch):
+    """Make remotes in this process do without git, while the test's servers keep it."""
+    nothing_installed = SimpleNamespace(which=lambda _: None)
+    monkeypatch.setattr("knowlvcs.exchange.remotes.git_backend.shutil", nothing_installed)
 
 
 def code_repository(path, *options):
@@ -119,6 +137,7 @@ class _Backend(BaseHTTPRequestHandler):
             "PATH_INFO": url.path,
             "QUERY_STRING": url.query,
             "CONTENT_TYPE": self.headers.get("Content-Type", ""),
+            "HTTP_CONTENT_ENCODING": self.headers.get("Content-Encoding", ""),
             "CONTENT_LENGTH": str(len(body)),
         }
         done = subprocess.run(["git", "http-backend"], input=body, env=environment, capture_output=True)
@@ -296,12 +315,57 @@ def ssh_hub(local_hub, sshd, tmp_path):
         yield Hub(f"githost:{local_hub.repository}", local_hub.repository, wire, sshd)
 
 
+@pytest.fixture
+def helper_hub(local_hub, tmp_path, monkeypatch):
+    """A remote helper that moves whole histories as git bundles, as those for object stores do."""
+    body = f"""
+there() {{ git --git-dir="{local_hub.repository}" "$@"; }}
+bundle="{tmp_path}/$$.bundle"
+while read -r command what ref; do case "$command" in
+    capabilities) echo fetch; echo push; echo;;
+    list) there for-each-ref --format='%(objectname) %(refname)'; echo;;
+    fetch) there bundle create -q "$bundle" "$ref" && git bundle unbundle "$bundle" >/dev/null; read -r _; echo;;
+    push) ref=${{what#*:}}; what=${{what%:*}}; git update-ref "$ref" "${{what#+}}"
+        git bundle create -q "$bundle" "$ref" && there fetch -q "$bundle" "+$ref:$ref" && echo "ok $ref"
+        read -r _; echo;;
+    *) exit;;
+esac; done"""
+    install(monkeypatch, tmp_path, "git-remote-bucket", body)
+    return Hub("bucket::memory", local_hub.repository)
+
+
+@pytest.fixture
+def gitless_http_hub(http_hub, monkeypatch):
+    hide_git(monkeypatch)
+    return Hub(with_login(http_hub.url), http_hub.repository, http_hub.wire, http_hub.server)
+
+
+@pytest.fixture
+def gitless_ssh_hub(ssh_hub, tmp_path, monkeypatch):
+    hide_git(monkeypatch)
+    monkeypatch.setenv("GIT_SSH_COMMAND", f"ssh -F '{tmp_path}/ssh_config'")
+    return ssh_hub
+
+
 def _one_of(*kinds):
     return pytest.fixture(params=kinds)(lambda request: request.getfixturevalue(f"{request.param}_hub"))
 
 
 hub = _one_of("path", "local", "http", "ssh")
-git_hub = _one_of("local", "http", "ssh")
-far_hub = _one_of("http", "ssh")
+git_hub = _one_of("local", "http", "ssh", "gitless_http", "gitless_ssh")
+far_hub = _one_of("http", "ssh", "gitless_http", "gitless_ssh")
 
-__all__ = ["far_hub", "git_hub", "http_hub", "hub", "local_hub", "no_proxies", "path_hub", "ssh_hub", "sshd"]
+__all__ = [
+    "far_hub",
+    "git_hub",
+    "gitless_http_hub",
+    "gitless_ssh_hub",
+    "helper_hub",
+    "http_hub",
+    "hub",
+    "local_hub",
+    "no_proxies",
+    "path_hub",
+    "ssh_hub",
+    "sshd",
+]

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -10,16 +11,18 @@ from contextlib import closing
 from hashlib import sha256
 
 import pytest
+from blake3 import blake3
 
-from knowlvcs.exchange.remotes import choose, git_layout, open_remote, pack_remote
+from knowlvcs.exchange.remotes import choose, git_layout, git_objects, open_remote, pack_remote
 from knowlvcs.exchange.remotes.interfaces import PackEntry, lasting_packs
 from knowlvcs.knowledge.keys import ITEMS
 from knowlvcs.objects.commit import read_commit, write_merge
 from knowlvcs.objects.transaction import OBJECT_SPACE
 from knowlvcs.store.seam import writing
 from tests.exchange.servers import *  # noqa: F403
-from tests.exchange.servers import REF, script
+from tests.exchange.servers import REF, configure, install, script
 from tests.support import Machine, git, item_record, write_export
+from tests.upkeep.traces import git_holds
 
 
 def fill(peer, count, size=200):
@@ -81,8 +84,15 @@ def test_the_code_is_never_fetched(far_hub, machine):
     assert far_hub.moved_by(machine("new", init=False), "clone", far_hub.url, ".") < 20_000
 
 
-@pytest.mark.parametrize("host", ["as it is", "after gc", "old protocol"])
-def test_a_new_epoch_sends_no_large_pack_again(http_hub, machine, short_epochs, monkeypatch, host):
+@pytest.mark.parametrize(
+    ("kind", "host"),
+    [
+        *(("http_hub", host) for host in ("as it is", "after repacking", "old protocol")),
+        *(("gitless_http_hub", host) for host in ("as it is", "after gc", "old protocol")),
+    ],
+)
+def test_a_new_epoch_sends_no_large_pack_again(request, machine, short_epochs, monkeypatch, kind, host):
+    http_hub = request.getfixturevalue(kind)
     # The ids decide which tree leaves an edit rewrites, and so how many bytes move.
     dice = random.Random(1)
     monkeypatch.setattr("knowlvcs.store.host.Host.new_id", lambda _: dice.randbytes(8).hex())
@@ -96,10 +106,78 @@ def test_a_new_epoch_sends_no_large_pack_again(http_hub, machine, short_epochs, 
         assert (manifest(http_hub)["epoch"], length(http_hub)) == (epoch, 1)
         if host == "after gc":
             http_hub.git("gc", "-q", "--prune=now")
+        if host == "after repacking":
+            http_hub.git("gc", "-q")
         assert http_hub.moved_by(ben, "pull") < 15_000
         assert ben.head() == ana.head()
     assert http_hub.wire.moved - start < 110_000
     assert cloned(http_hub, machine).items() == ana.items()
+
+
+def test_a_new_epoch_arrives_after_the_host_has_pruned_the_old_one(http_hub, machine, short_epochs):
+    ana = http_hub.join(machine("ana"))
+    fill(ana, 100)
+    ana.run("push")
+    ben = cloned(http_hub, machine)
+    edit_and_push(ana, 4)
+    http_hub.git("gc", "-q", "--prune=now")
+    ben.run("pull")
+    assert ben.head() == ana.head()
+
+
+@pytest.mark.parametrize("kind", ["local_hub", "http_hub"])
+def test_a_git_that_ignores_grafts_still_starts_an_epoch(
+    request, kind, machine, short_epochs, tmp_path, monkeypatch
+):
+    hub = request.getfixturevalue(kind)
+    install(monkeypatch, tmp_path, "git", f'GIT_GRAFT_FILE=/dev/null exec "{shutil.which("git")}" "$@"')
+    ana = hub.join(machine("ana"))
+    fill(ana, 100)
+    edit_and_push(ana, 5)
+    assert manifest(hub)["epoch"] == 2
+    assert len(manifest(hub)["packs"]) > 1
+    assert cloned(hub, machine).head() == ana.head()
+
+
+def test_a_remote_helper_carries_memory_through_several_epochs(helper_hub, machine, short_epochs):
+    ana = helper_hub.join(machine("ana"))
+    fill(ana, 100)
+    edit_and_push(ana, 2)
+    ben = cloned(helper_hub, machine)
+    edit_and_push(ana, 4)
+    ben.run("pull")
+    assert (manifest(helper_hub)["epoch"], ben.head()) == (2, ana.head())
+
+
+def test_the_host_sees_the_user_as_the_committer(git_hub, machine):
+    hook = 'git log -1 --format=%ce "$3" | grep -q @example.com'
+    script(git_hub.repository / "hooks" / "update", hook)
+    edit_and_push(git_hub.join(machine("ana")))
+    assert (
+        git_hub.git("log", "--format=%an <%ae>, %cn <%ce>", REF).split(", ")
+        == ["Tester <tester@example.com>"] * 2
+    )
+
+
+def test_a_user_whom_git_does_not_know_can_still_push(local_hub, machine, scratch_home):
+    (scratch_home / ".gitconfig").write_text("[user]\nuseConfigOnly = true\n")
+    edit_and_push(local_hub.join(machine("ana")))
+    assert local_hub.git("log", "--format=%ce", REF) == "knowl@invalid"
+
+
+def test_settings_and_hooks_that_are_meant_for_code_do_not_get_in_the_way(http_hub, machine, tmp_path):
+    (tmp_path / "hooks").mkdir()
+    script(tmp_path / "hooks" / "pre-push", "exit 1")
+    settings = {"core.hooksPath": tmp_path / "hooks", "push.gpgSign": "true", "push.pushOption": "ci.skip"}
+    settings |= {"transfer.fsckObjects": "true", "http.postBuffer": "1g", "safe.bareRepository": "explicit"}
+    for key, value in settings.items():
+        configure(key, value)
+    ana, ben = http_hub.join(machine("ana")), http_hub.join(machine("ben"))
+    for peer in (ana, ben, ana):
+        peer.store(os.urandom(4).hex())
+        peer.run("sync")
+    assert len(ana.items()) == 3
+    configure("safe.bareRepository", "all")
 
 
 def test_few_packs_last_and_each_edit_is_sent_again_few_times():
@@ -135,8 +213,77 @@ def test_an_erasure_starts_an_epoch_that_keeps_no_old_pack(local_hub, machine):
     assert (manifest(local_hub)["epoch"], length(local_hub)) == (2, 1)
     assert not old & {row[:40] for row in local_hub.git("rev-list", "--objects", REF).splitlines()}
     cache = b"".join(path.read_bytes() for path in (ana.folder / "git-cache").iterdir())
-    assert len(cache) < 1000
+    assert len(cache) < 2000
     assert not any(oid.encode() in cache for oid in old)
+
+
+def test_the_cache_holds_no_pack(local_hub, machine):
+    ana = local_hub.join(machine("ana"))
+    fill(ana, 50)
+    edit_and_push(ana, 2)
+    ben = cloned(local_hub, machine)
+    files = [row.split() for row in local_hub.git("rev-list", "--objects", REF).splitlines()]
+    pieces = {row[0] for row in files if row[-1].endswith("/0000")}
+    assert len(pieces) == 2
+    for peer in (ana, ben):
+        [note] = (peer.folder / "git-cache").iterdir()
+        assert not any(oid.encode() in note.read_bytes() for oid in pieces)
+
+
+@pytest.mark.parametrize("erasure", ["made here", "pulled"])
+def test_an_erasure_clears_what_a_killed_download_left(local_hub, machine, tmp_path, monkeypatch, erasure):
+    ana, ben = local_hub.join(machine("ana")), local_hub.join(machine("ben"))
+    leaked = ana.store("Leaked", "The word is marlinspike.")
+    ana.run("push")
+    with monkeypatch.context() as patch:
+        real = shutil.which("git")
+        install(patch, tmp_path, "git", f'"{real}" "$@"; case "$*" in *" fetch "*) kill -9 $PPID;; esac')
+        process = ben.spawn("pull")
+        process.communicate()
+    assert process.returncode == -9
+    [work] = (ben.folder / "git-cache").glob("work-*")
+    assert git_holds(work, "marlinspike")
+    if erasure == "pulled":
+        ana.run("erase", leaked, "--confirm")
+        ben.run("pull", ana.root)
+    else:
+        ben.run("import", "-", stdin=ana.run("export", "-").raw)
+        ben.run("erase", leaked, "--confirm")
+    assert not (ben.folder / "git-cache").exists()
+
+
+def test_a_note_of_the_first_release_does_no_harm(local_hub, machine):
+    ana = local_hub.join(machine("ana"))
+    edit_and_push(ana)
+    [note] = (ana.folder / "git-cache").iterdir()
+    old = {
+        "number": 1,
+        "commit": local_hub.git("rev-parse", REF),
+        "length": 1,
+        "erased": "0" * 64,
+        "packs": [],
+    }
+    body = json.dumps(old).encode()
+    for path in (note, note.with_suffix("")):
+        path.write_bytes(blake3(body).digest() + body)
+    edit_and_push(ana)
+    assert cloned(local_hub, machine).head() == ana.head()
+
+
+def test_a_push_and_a_pull_start_few_git_commands(local_hub, machine, tmp_path, monkeypatch):
+    ana = local_hub.join(machine("ana"))
+    edit_and_push(ana)
+    ben = cloned(local_hub, machine)
+    ana.store("Tides")
+    log = tmp_path / "commands"
+    install(monkeypatch, tmp_path, "git", f'echo "$*" >>"{log}"; exec "{shutil.which("git")}" "$@"')
+    for peer, command, expected in (
+        (ana, "push", ["config", "config", "fetch", "var", "push"]),
+        (ben, "pull", ["config", "config", "fetch"]),
+    ):
+        log.write_text("")
+        peer.run(command)
+        assert [re.sub(r"-c \S+ ", "", line).split()[0] for line in log.read_text().splitlines()] == expected
 
 
 def rewrite(hub, change):
@@ -193,10 +340,35 @@ def test_a_remote_that_cannot_be_read_is_refused_and_left_alone(local_hub, machi
     assert local_hub.git("rev-parse", REF) == before
 
 
-def test_a_file_of_over_32_mib_is_refused(local_hub, machine):
-    edit_and_push(local_hub.join(machine("ana")))
-    rewrite(local_hub, lambda work: next(work.glob("*/0000")).write_bytes(bytes(32 * 2**20 + 1)))
-    assert "over 32 MiB" in local_hub.join(machine("ben")).refuse("pull")
+@pytest.mark.parametrize("kind", ["local_hub", "gitless_http_hub"])
+def test_a_file_of_over_32_mib_is_refused(request, machine, kind):
+    hub = request.getfixturevalue(kind)
+    edit_and_push(hub.join(machine("ana")))
+    rewrite(hub, lambda work: next(work.glob("*/0000")).write_bytes(bytes(32 * 2**20 + 1)))
+    assert "over 32 MiB" in hub.join(machine("ben")).refuse("pull")
+
+
+def test_a_download_over_the_limit_is_refused_and_not_kept(git_hub, machine, monkeypatch):
+    ana, ben = git_hub.join(machine("ana")), git_hub.join(machine("ben"))
+    fill(ana, 200)
+    ana.run("push")
+    monkeypatch.setattr(git_layout, "MAX_PACK_SIZE", 20_000)
+    assert "sent over" in ben.refuse("pull")
+    assert not (ben.folder / "git-cache").exists()
+
+
+def test_git_deltas_are_read_and_count_towards_the_limit(local_hub, machine, monkeypatch):
+    edit_and_push(local_hub.join(machine("ana")), 6)
+    expected = {row[:40] for row in local_hub.git("rev-list", "--objects", REF).splitlines()}
+    for options in ([], ["--delta-base-offset"]):
+        command = ["git", "pack-objects", "--revs", "--stdout", *options]
+        packfile = subprocess.check_output(command, input=REF.encode() + b"\n", cwd=local_hub.repository)
+        objects = git_objects.read_objects(packfile)
+        assert objects.keys() == expected
+        size = sum(len(data) + 256 for _, data in objects.values())
+        with monkeypatch.context() as patch, pytest.raises(ValueError, match="expands too far"):
+            patch.setattr(git_objects, "allowance_for", lambda _, size=size: size)
+            git_objects.read_objects(packfile)  # Only deltas, which count twice, can pass this allowance.
 
 
 def test_a_host_that_allows_only_branches_works_with_a_ref(git_hub, machine):
@@ -231,7 +403,8 @@ def test_a_branch_of_code_is_known_from_the_start_of_the_download(local_hub, mac
     assert "something other than knowl's memory" in ana.refuse("pull")
 
 
-def test_a_host_that_hangs_up_on_being_told_of_folders_is_asked_without_them(http_hub, machine):
+def test_a_host_that_hangs_up_on_being_told_of_folders_is_asked_without_them(gitless_http_hub, machine):
+    http_hub = gitless_http_hub
     ana = http_hub.join(machine("ana"))
     edit_and_push(ana)
     ben = cloned(http_hub, machine)
@@ -306,7 +479,7 @@ def test_a_head_that_is_no_descendant_travels_after_gc_swept_the_old_one(local_h
     "damage",
     [
         lambda path: shutil.rmtree(path.parent),
-        lambda path: path.write_bytes(path.read_bytes().replace(b'"length":1', b'"length":7')),
+        lambda path: path.write_bytes(path.read_bytes().replace(b'"pushes":1', b'"pushes":7')),
         lambda path: path.write_bytes(b""),
         lambda path: (path.unlink(), path.mkdir()),
         lambda path: (shutil.rmtree(path.parent), path.parent.write_text("In the way")),

@@ -1,12 +1,13 @@
 """Histories that no knowl would write, as bundles and as remotes of both kinds."""
 
 import io
-from contextlib import closing
-from datetime import UTC, datetime
 
-from knowlvcs.exchange.git_host import GitHost
+from blake3 import blake3
+from dulwich.objects import ShaFile
+from dulwich.repo import Repo
 
-from knowlvcs.exchange import git_layout
+from knowlvcs.exchange.remotes.git_layout import next_commit
+from knowlvcs.exchange.remotes.interfaces import Manifest, PackEntry
 from knowlvcs.exchange.remotes.urls import DEFAULT_REF
 from knowlvcs.knowledge import keys
 from knowlvcs.objects import codec
@@ -15,7 +16,6 @@ from knowlvcs.objects.envelope import TREE
 from knowlvcs.objects.pack import PackHeader, write_pack
 from knowlvcs.objects.tree import EMPTY_TREE, Trees
 from knowlvcs.refs.names import MAIN, move_ref
-from knowlvcs.store.host import Host
 from tests.in_memory import InMemory
 from tests.support import git
 
@@ -79,11 +79,14 @@ class Forge(InMemory):
 def git_remote(folder, packs):
     """A repository that holds these packs, each given as its bytes and its tip."""
     git(folder.parent, "init", "-q", "--bare", folder)
-    objects = {}
-    held = [git_layout.add_pack(objects, data, tip) for data, tip in packs]
-    epoch = git_layout.add_commit(objects, None, 1, "0" * 64, held, datetime(2026, 1, 1, tzinfo=UTC))
-    with closing(GitHost(str(folder), DEFAULT_REF, folder.parent, Host())) as host:
-        host.push(None, epoch.commit, objects)
+    entries = [PackEntry(blake3(data).hexdigest(), len(data), tip.hex()) for data, tip in packs]
+    added = {entry.name: data for entry, (data, _) in zip(entries, packs, strict=True)}
+    commit, objects = next_commit(None, Manifest(1, 1, "0" * 64, entries), added, b"a <a@example.com>", 1)
+    with Repo(folder) as repository:
+        repository.object_store.add_objects(
+            [(ShaFile.from_raw_string(*made), None) for made in objects.values()]
+        )
+    git(folder, "update-ref", DEFAULT_REF, commit)
     return folder
 
 

@@ -1,12 +1,4 @@
-"""Remotes: the places that a store pushes to and pulls from.
-
-Each line below stands on the next:
-
-    addresses, urls                    which remote is meant, and whether its address is safe
-    pack_remote                        epochs, erasure and retries, for any `PackBackend`
-    git_backend                        a git ref as a `PackBackend`, with git_layout, git_objects and git_cache
-    git_transport, dulwich_transport   the network, with git installed and without it
-"""
+"""Remotes: the places that a store pushes to and pulls from. docs/remotes.md says how the modules fit."""
 
 from knowlvcs.exchange.remotes.addresses import (
     DEFAULT_NAME,

@@ -12,7 +12,6 @@ from msgspec import Struct
 from knowlvcs.errors import InvalidInputError, NotFoundError, RemoteError
 from knowlvcs.exchange.git_process import GitConfig
 from knowlvcs.exchange.path_remote import PathRemote
-from knowlvcs.exchange.remotes.failures import MissingRepositoryError
 from knowlvcs.exchange.remotes.git_cache import cache_path, drop_cache, remove_abandoned_work
 from knowlvcs.exchange.remotes.interfaces import Remote
 from knowlvcs.exchange.remotes.urls import DEFAULT_REF, check_text, full_ref, is_path, parse_url, redacted
@@ -145,7 +144,7 @@ def open_remote(project: Project, address: Address) -> Remote:
             return PathRemote(where, project.host)
         marks = (f"{url}/.git", f"{url}/HEAD", f"{url}.git/HEAD")
         if not any(map(os.path.exists, marks)) and GitConfig(project.root).rewritten(url) == url:
-            raise MissingRepositoryError(
+            raise RemoteError(
                 f"There is no knowl store or git repository at {url}.",
                 "Use `knowl import` for a file." if os.path.isfile(url) else "Check the path.",
             )

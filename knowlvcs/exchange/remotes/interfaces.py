@@ -1,14 +1,17 @@
 """What every remote can do, and the smaller interface that a new kind of host implements."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Protocol
+from typing import Annotated, Protocol
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from knowlvcs.errors import RemoteError
 from knowlvcs.objects.envelope import ObjectId, parse_id
+from knowlvcs.objects.pack import MAX_PACK_SIZE
 from knowlvcs.objects.transaction import Transaction
 from knowlvcs.store.views import History
+
+Hash = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 
 
 class Remote(Protocol):
@@ -42,9 +45,9 @@ class Remote(Protocol):
 class PackEntry(Struct, frozen=True):
     """A pack on a host. `name` is the hash of its bytes, and `tip` the head that it brings, both in hex."""
 
-    name: str
-    size: int
-    tip: str
+    name: Hash
+    size: Annotated[int, Meta(gt=0, le=MAX_PACK_SIZE)]
+    tip: Hash
 
 
 class Manifest(Struct, frozen=True):
@@ -80,10 +83,9 @@ class MissingPackError(RemoteError):
 
 
 class PackBackend(Protocol):
-    """A host that stores a manifest and packs, and knows nothing of what is in a pack.
+    """A host that stores a manifest and packs. Each backend must pass test_backend_contract.py."""
 
-    tests/exchange/test_backend_contract.py holds every backend to this interface.
-    """
+    downloaded: int  # The bytes that crossed the network for the packs read since `read_manifest`.
 
     def read_manifest(self) -> Manifest | None:
         """Contact the host. None means that it holds no memory."""
@@ -98,9 +100,6 @@ class PackBackend(Protocol):
         longer lists are dropped. UnseenHeadError means that another writer came first, and RejectedError
         that the host refused. Either way, readers see no change.
         """
-
-    def downloaded(self) -> int:
-        """The bytes that have come from the host since `read_manifest` was called."""
 
     def damaged(self, fault: str) -> RemoteError:
         """The error for memory that cannot be read, with this host's address and the way to mend it."""

@@ -88,7 +88,7 @@ class PackRemote:
         return pack
 
     def _objects(self) -> Iterator[bytes]:
-        allowance = FREE_DOWNLOAD_EXPANSION + MAX_EXPANSION * self._backend.downloaded()
+        allowance = FREE_DOWNLOAD_EXPANSION + MAX_EXPANSION * self._backend.downloaded
         for raw in chain.from_iterable(pack.objects() for pack in self._packs):
             if (allowance := allowance - len(raw) - OBJECT_OVERHEAD) < 0:
                 raise RemoteError(

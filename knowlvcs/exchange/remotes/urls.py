@@ -1,10 +1,9 @@
-"""Reading a git URL and a ref's name, and showing a URL without its password."""
+"""Checking a git URL and a ref's name, and showing a URL without its password."""
 
 import os
 import re
 import shutil
 from pathlib import Path
-from typing import Literal
 from urllib.parse import unquote
 
 from msgspec import Struct
@@ -21,21 +20,17 @@ _UNSAFE_SCHEMES = ("ext", "fd", "git", "ftp", "ftps")
 # A host or a user must not look like an option to ssh, or like several words to the shell of a ProxyCommand.
 _HOST = r"(?P<host>\w[\w.-]*|\[[0-9A-Fa-f:.]+\])"
 _SSH_USER = r"\w[\w.+@-]*"
+_URL = rf"(?:(?P<login>[^/?#]*)@)?{_HOST}(?::(?P<port>[0-9]{{1,5}}))?(/[^?#]*)?"
+_SCP_FORM = rf"(?:(?P<login>[^/]*)@)?{_HOST}:(?!-)(?![^/]*@[^/]*:).+"
 _FORMS = "Use a path, or a URL like git@host:team/repo.git, ssh://, https://, http:// or file://."
 
 
 class GitUrl(Struct, frozen=True):
-    """For an address that a remote helper serves, `path` is the whole of it."""
+    """`scheme` is file, ssh, http, https or helper. `secrets` has its password or token, in each spelling."""
 
-    scheme: Literal["file", "ssh", "http", "https", "helper"]
-    path: str
-    host: str = ""
-    port: int | None = None
-    user: str | None = None
-    password: str | None = None
-
-    def origin(self) -> str:
-        return f"{self.scheme}://{self.host}" + (f":{self.port}" if self.port else "")
+    scheme: str
+    origin: str = ""
+    secrets: tuple[str, ...] = ()
 
 
 def is_path(text: str) -> bool:
@@ -76,60 +71,43 @@ def check_text(text: str) -> None:
 
 
 def parse_url(text: str) -> GitUrl:
-    """Refuse any address that could become a command or an option, and split up the rest."""
+    """Refuse any address that could become a command or an option. Git reads the rest of it for itself."""
     check_text(text)
     if is_path(text):
-        return GitUrl("file", os.path.abspath(text))
-    if re.search("[\ud800-\udfff]", text):
-        raise refusal(text, "it is not valid Unicode")
-    named = re.match(r"([\w+.-]*)(::|://)(.*)", text)
-    if named and (named[2] == "::" or named[1].lower() not in _OWN_SCHEMES):
-        _check_helper(text, named[1], named[3])
-        return GitUrl("helper", text)
-    if scheme := re.match(_SCHEME, text):
-        url = _parse_with_scheme(text, scheme[0][:-3].lower(), text[scheme.end() :])
-    elif found := re.fullmatch(rf"(?:(?P<user>[^:/]+)@)?{_HOST}:(?P<path>.+)", text):
-        if re.match(r"[^/]*@[^/]*:", found["path"]):
-            raise refusal(text, "ssh takes no password in a URL", "Use a key, or an https:// URL.")
-        url = GitUrl("ssh", found["path"], found["host"], user=found["user"])
-    else:
-        raise refusal(text, "its host or its path is malformed")
-    if url.scheme == "ssh" and url.password is not None:
+        return GitUrl("file")
+    if re.search("[\ud800-\udfff]|%0[0AaDd]", text):
+        raise refusal(text, "it is not valid Unicode, or holds an escaped control character")
+    scheme, separator, rest = "ssh", "", text
+    if named := re.fullmatch(r"([\w+.-]*)(::|://)(.*)", text):
+        scheme, separator, rest = named.groups()
+    if separator == "::" or scheme not in _OWN_SCHEMES:
+        _check_helper(text, scheme, rest)
+        return GitUrl("helper")
+    if scheme == "file":
+        if not rest.removeprefix("localhost").startswith("/"):
+            raise refusal(text, "file:// needs an absolute path")
+        return GitUrl("file")
+    found = re.fullmatch(_URL if named else _SCP_FORM, rest)
+    if not found or int(found.groupdict().get("port") or 0) > 65535:
+        raise refusal(text, "it is malformed", "Check its host, port and path. Write / ? # as %2F %3F %23.")
+    user, colon, password = (found["login"] or "").partition(":")
+    if scheme.startswith("http"):
+        secret = password or user  # A user's name with no password is often a token.
+        origin = f"{scheme}://{found['host'].lower()}:{found['port']}"
+        return GitUrl(scheme, origin, (secret, unquote(secret)) if secret else ())
+    if colon:
         raise refusal(text, "ssh takes no password in a URL", "Use a key, or an https:// URL.")
-    if url.scheme == "ssh" and url.user is not None and not re.fullmatch(_SSH_USER, url.user):
+    if found["login"] is not None and not re.fullmatch(_SSH_USER, unquote(user)):
         raise refusal(text, "its user name is malformed")
-    if url.path.startswith("-") or re.search("[\x00\r\n]", f"{url.path}{url.user}{url.password}"):
-        raise refusal(text, "its path starts with a dash, or it holds an escaped control character")
-    return url
+    return GitUrl("ssh")
 
 
 def _check_helper(text: str, name: str, address: str) -> None:
-    if name.lower() in _UNSAFE_SCHEMES:
-        raise refusal(text, f"git's {name} transport is not safe")
-    if address.startswith("-"):
-        raise refusal(text, "its address starts with a dash")
-    folders = [git_output(Path(), "--exec-path") or "", *os.get_exec_path()]
+    if name.lower() in _UNSAFE_SCHEMES or address.startswith("-"):
+        raise refusal(text, "it is not safe to give to git")
+    folders = [git_output(Path(), "--exec-path"), *os.get_exec_path()]
     if not shutil.which(f"git-remote-{name}", path=os.pathsep.join(filter(None, folders))):
         raise refusal(text, f"git has no remote helper named {name!r}")
-
-
-def _parse_with_scheme(text: str, scheme: str, rest: str) -> GitUrl:
-    if scheme == "file":
-        if not (path := rest.removeprefix("localhost")).startswith("/"):
-            raise refusal(text, "file:// needs an absolute path")
-        path = unquote(path)
-        return GitUrl("file", path[1:] if os.path.splitdrive(path[1:])[0] else path)
-    found = re.fullmatch(
-        rf"(?:(?P<login>[^/]*)@)?{_HOST}(?::(?P<port>[0-9]{{1,5}}))?(?P<path>/[^?#]*)?", rest
-    )
-    if not found or int(found["port"] or 0) > 65535:
-        raise refusal(text, "it is malformed", "Check its host and port. Write / ? # as %2F %3F %23.")
-    name, colon, secret = (found["login"] or "").partition(":")
-    user, password = unquote(name) or None, unquote(secret) if colon else None
-    host, port, path = found["host"], int(found["port"] or 0) or None, found["path"] or "/"
-    if "ssh" in scheme:
-        return GitUrl("ssh", unquote(path[1:] if path.startswith("/~") else path), host, port, user, password)
-    return GitUrl("https" if scheme == "https" else "http", path, host, port, user, password)
 
 
 def full_ref(name: str) -> str:
