@@ -352,7 +352,7 @@ def _one_of(*kinds):
 
 
 hub = _one_of("path", "local", "http", "ssh")
-git_hub = _one_of("local", "http", "ssh", "gitless_http", "gitless_ssh")
+git_hub = _one_of("local", "http", "ssh", "gitless_http")
 far_hub = _one_of("http", "ssh", "gitless_http", "gitless_ssh")
 
 __all__ = [

@@ -151,7 +151,7 @@ def test_https_is_never_left_for_http(ana, host, tmp_path, monkeypatch, how):
         hide_git(monkeypatch)
     with http_backend(tmp_path, context) as safe:
         safe.override = lambda asked: (302, {"Location": asked.path.replace("/old", host.url)})
-        assert "not safe" in ana.refuse("push", f"https://127.0.0.1:{safe.port}/old")
+        assert "not safe" in ana.refuse("push", with_login(f"https://127.0.0.1:{safe.port}/old"))
     assert not host.server.requests
 
 

@@ -357,18 +357,20 @@ def test_a_download_over_the_limit_is_refused_and_not_kept(git_hub, machine, mon
     assert not (ben.folder / "git-cache").exists()
 
 
-def test_git_deltas_are_read_and_count_towards_the_limit(local_hub, machine, monkeypatch):
-    edit_and_push(local_hub.join(machine("ana")), 6)
-    expected = {row[:40] for row in local_hub.git("rev-list", "--objects", REF).splitlines()}
-    for options in ([], ["--delta-base-offset"]):
-        command = ["git", "pack-objects", "--revs", "--stdout", *options]
-        packfile = subprocess.check_output(command, input=REF.encode() + b"\n", cwd=local_hub.repository)
-        objects = git_objects.read_objects(packfile)
-        assert objects.keys() == expected
-        size = sum(len(data) + 256 for _, data in objects.values())
-        with monkeypatch.context() as patch, pytest.raises(ValueError, match="expands too far"):
-            patch.setattr(git_objects, "allowance_for", lambda _, size=size: size)
-            git_objects.read_objects(packfile)  # Only deltas, which count twice, can pass this allowance.
+@pytest.mark.parametrize("options", [[], ["--delta-base-offset"]])
+def test_git_deltas_are_read_and_their_results_count_towards_the_limit(tmp_path, monkeypatch, options):
+    git(tmp_path, "init", "-q")
+    noise, files = os.urandom(50_000), {}
+    for ending in (b"a", b"bb", b"ccc"):
+        (tmp_path / "file").write_bytes(noise + ending)
+        files[git(tmp_path, "hash-object", "-w", "--no-filters", "file")] = git_objects.BLOB, noise + ending
+    command = ["git", "pack-objects", "-q", "--stdout", *options]
+    packfile = subprocess.check_output(command, input="\n".join([*files, ""]).encode(), cwd=tmp_path)
+    assert len(packfile) < 60_000
+    assert git_objects.read_objects(packfile) == files
+    monkeypatch.setattr(git_objects, "allowance_for", lambda _: 120_000)
+    with pytest.raises(ValueError, match="expands too far"):
+        git_objects.read_objects(packfile)
 
 
 def test_a_host_that_allows_only_branches_works_with_a_ref(git_hub, machine):

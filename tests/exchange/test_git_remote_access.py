@@ -324,6 +324,7 @@ def test_a_proxy_is_used_as_git_would_use_it(http_hub, ana, monkeypatch):
         monkeypatch.setenv("http_proxy", f"127.0.0.1:{first.port}")
         ana.run("push", http_hub.url)
         assert (bool(first.moved), http_hub.wire.moved) == (True, 0)
+        configure("http.proxyAuthMethod", "basic")
         configure("http.proxy", f"http://gate:keeper@127.0.0.1:{second.port}")
         ana.run("pull", http_hub.url)
         assert "Proxy-Authorization: Basic Z2F0ZTprZWVwZXI=" in second.asked[0]

@@ -46,6 +46,8 @@ class DulwichTransport:
             pool = default_urllib3_manager(None, base_url=self._url, timeout=TIMEOUT)
             assert isinstance(pool, PoolManager)
             pool.connection_pool_kw["retries"] = Retry(connect=0, read=0, other=0, redirect=5)
+            if self._url.startswith("https:"):
+                del pool.key_fn_by_scheme["http"]  # A redirect to plain HTTP then fails.
             client, path = get_transport_and_path(
                 self._url, thin_packs=False, ssh_command=ssh, pool_manager=pool
             )
@@ -58,10 +60,7 @@ class DulwichTransport:
         except Exception as error:  # dulwich meets a strange answer with errors of every kind.
             raise self._failures.explain(str(error), pushing=pushing) from None
 
-    def _tip(self, client: GitClient, refs: Mapping[Ref, ObjectID | None]) -> str | None:
-        """The ref's commit in the host's list of refs, which is the first thing that a host sends."""
-        if self._url.startswith("https:") and not client.get_url("").startswith("https:"):
-            raise self._failures.error("redirect")
+    def _tip(self, refs: Mapping[Ref, ObjectID | None]) -> str | None:
         if any(oid and len(oid) == 64 for oid in refs.values()):
             raise self._failures.error("sha256")
         return tip.decode() if (tip := refs.get(self._ref)) else None
@@ -70,7 +69,7 @@ class DulwichTransport:
         received = BytesIO()
 
         def wants(refs: Mapping[Ref, ObjectID], depth: int | None = None) -> list[ObjectID]:
-            return [] if self._tip(client, refs) in (None, *outline) else [refs[self._ref]]
+            return [] if self._tip(refs) in (None, *outline) else [refs[self._ref]]
 
         def take(chunk: bytes) -> int:
             before, size = received.tell(), received.tell() + received.write(chunk)
@@ -81,8 +80,10 @@ class DulwichTransport:
         haves = [ObjectID(oid.encode()) for oid, (kind, _) in outline.items() if kind != BLOB]
         with self._client(pushing=False) as (client, path):
             walker = ObjectStoreGraphWalker(haves, get_parents=lambda _: [])
-            tip = self._tip(client, client.fetch_pack(path, wants, walker, take, ref_prefix=[self._ref]).refs)
-        if tip is None or tip in outline:
+            result = client.fetch_pack(path, wants, walker, take, ref_prefix=[self._ref])
+        if result.object_format not in (None, "sha1"):
+            raise self._failures.error("sha256")
+        if (tip := self._tip(result.refs)) is None or tip in outline:
             return tip, {}, 0
         packfile = received.getvalue()
         if sha1(memoryview(packfile)[:-20], usedforsecurity=False).digest() != packfile[-20:]:
@@ -92,7 +93,7 @@ class DulwichTransport:
     def push(self, old: str | None, new: str, objects: GitObjects, outline: GitObjects) -> None:
         def update(refs: dict[Ref, ObjectID]) -> dict[Ref, ObjectID]:
             # dulwich would overwrite whatever is there. The host holds it to the value that was listed.
-            if self._tip(client, refs) != old:
+            if self._tip(refs) != old:
                 raise UnseenHeadError
             return {self._ref: ObjectID(new.encode())}
 

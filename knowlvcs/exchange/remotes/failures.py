@@ -48,9 +48,16 @@ _SIGNS = (
     ("login", rf"permission denied \(|authentication fail|no valid credentials|{_HTTP}401"),
     ("proxy", f"no valid proxy credentials|{_HTTP}407"),
     ("busy", f"{_HTTP}429"),
-    ("redirect", "protocol .?http.? (is )?(not supported|disabled)|unable to update url base"),
+    (
+        "redirect",
+        "protocol .?http.? (is )?(not supported|disabled)|supported URL scheme|unable to update url base",
+    ),
     ("web page", "is this a git repository"),
-    ("missing", f"not appear to be a git repo|(repository|project).*not (found|be found|exist)|{_HTTP}410"),
+    (
+        "missing",
+        "not appear to be a git repo|cannot find repo|(repository|project).*not (found|be found|exist)",
+    ),
+    ("missing", f"{_HTTP}(404|410)"),
     ("denied", rf"denied|not allowed|read.only|forbidden|unauthori[sz]ed|dubious ownership|{_HTTP}4\d\d"),
     ("unreachable", "unable to access|could not resolve|connect to host|kex_exchange|max retries|cannot run"),
 )

@@ -38,7 +38,7 @@ _NOT_COPIED = re.compile(r"core\.(?!sshcommand|askpass)|(extensions|include|incl
 # The parts of git's output that say nothing about a failure: progress, traces, summaries and prefixes.
 _NOISE = re.compile(
     r"^((remote: )?(\w+ (objects|deltas):|Total \d|Delta compression)|\d\d:\d\d:\d\d\.|To |From |Done$|hint:"
-    r"|error: failed to push some|Please make sure you|and the repository exists).*|^(fatal: |error: |!\t\S+\t)"
+    r"|error: failed to push some|Please make sure you|and the repository exists).*|^(fatal: |error: ?|!\t\S+\t)"
 )
 _MAX_REDIRECTS = 5
 _NOTICE_SECONDS = 2
