@@ -117,9 +117,10 @@ def test_a_conditional_include_applies_once(ana, host, tmp_path, pattern):
     assert {len(headers.get_all("Authorization")) for headers in logs_in(ana, host, host.url)} == {1}
 
 
-def test_a_login_in_a_header_follows_a_redirect_on_its_own_host(ana, host):
-    add(ana, "http.extraHeader", LOGIN)
+@pytest.mark.parametrize("key", ["http.extraHeader", "http.{url}.extraHeader"])
+def test_a_login_in_a_header_follows_a_redirect_on_its_own_host(ana, host, key):
     name = host.repository.name
+    add(ana, key.format(url=host.url.replace(name, "old")), LOGIN)
     host.server.override = lambda asked: (
         "/old/" in asked.path and (301, {"Location": asked.path.replace("old", name, 1)})
     )

@@ -9,7 +9,7 @@ import re
 import time
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urljoin
@@ -40,6 +40,7 @@ _NOISE = re.compile(
     r"^((remote: )?(\w+ (objects|deltas):|Total \d|Delta compression)|\d\d:\d\d:\d\d\.|To |From |Done$|hint:"
     r"|error: failed to push some|Please make sure you|and the repository exists).*|^(fatal: |error: ?|!\t\S+\t)"
 )
+_ESCAPES = str.maketrans({'"': r"\"", "\\": r"\\", "\n": r"\n"})
 _MAX_REDIRECTS = 5
 _NOTICE_SECONDS = 2
 
@@ -52,11 +53,9 @@ def _write_lines(path: Path, lines: Sequence[str]) -> None:
 
 def _config_line(key: str, value: str) -> str:
     group, _, name = key.rpartition(".")
-    section, dot, subsection = group.partition(".")
-    subsection, value = (
-        re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", r"\n") for text in (subsection, value)
-    )
-    return (f'[{section} "{subsection}"]' if dot else f"[{section}]") + f' {name} = "{value}"'
+    section, dot, subsection = group.translate(_ESCAPES).partition(".")
+    header = f'[{section} "{subsection}"]' if dot else f"[{section}]"
+    return f'{header} {name} = "{value.translate(_ESCAPES)}"'
 
 
 def _words(output: bytes) -> str:
@@ -116,11 +115,9 @@ class GitTransport:
             command = ["push", "--porcelain", "--no-verify", "--no-follow-tags", lease]
             size = sum(len(data) for _, data in objects.values())
             if (said := self._run(repository, command, f"{new}:{self._ref}", size)) is not None:
-                raise (
-                    UnseenHeadError()
-                    if "(stale info)" in said
-                    else self._failures.explain(said, pushing=True)
-                )
+                if "(stale info)" in said:
+                    raise UnseenHeadError
+                raise self._failures.explain(said, pushing=True)
 
     @contextmanager
     def _repository(self, objects: GitObjects, shallow: Sequence[str]) -> Iterator[Path]:
@@ -146,40 +143,57 @@ class GitTransport:
 
     def _run(self, repository: Path, command: list[str], refspec: str, upload: int = 0) -> str | None:
         """Run a fetch, or a push of `upload` bytes. Returns None if it worked, and else what git said."""
-        url, keys = self._url, [key for key, _ in self._config.entries]
-        home = parse_url(address := self._config.rewritten(url, push=bool(upload)))
+        keys = [key for key, _ in self._config.entries]
+        home = parse_url(address := self._config.rewritten(self._url, push=bool(upload)))
         settings = [*_SETTINGS, "http.lowSpeedLimit=1", f"http.lowSpeedTime={self._timeout}"]
         # Git sends a push that overflows this buffer in chunks, which some hosts and proxies refuse.
         buffers = ["http.postBuffer", *(key for key in keys if key.endswith(".postbuffer"))]
         settings += [f"{key}={upload + 2**20}" for key in buffers]
-        variables = {"GIT_DIR": str(repository), "LANGUAGE": "en"}
+        if home.scheme == "https":
+            settings.append("protocol.http.allow=never")  # This stops a redirect to plain HTTP.
+        variables = {"GIT_DIR": str(repository.absolute()), "LANGUAGE": "en"}
         if not upload:  # Git inflates a download before we can check it, so its memory is capped too.
             variables["GIT_ALLOC_LIMIT"] = "512m"
-        if home.scheme == "https":
-            settings.append("protocol.http.allow=never")
-        if (over_http := home.scheme.startswith("http")) and any(
-            key.endswith(".extraheader") for key in keys
-        ):
-            # Extra headers are often logins, and git would take them to any host that it is redirected to.
-            # So here it follows no redirect, and is run again on the address that its trace shows.
-            settings.append("http.followRedirects=false")
+
+        def run(url: str, *extra: str) -> bytes | None:
+            options = [word for setting in (*settings, *extra) for word in ("-c", setting)]
+            arguments = [*options, *command, "--progress", "--", url, refspec]
+            with closing(GitProcess(arguments, self._project.root, variables)) as git:
+                status = self._wait(git, repository, over_http=bool(home.origin))
+                return git.output if status else None
+
+        if home.origin and any(key.endswith(".extraheader") for key in keys):
             variables |= {"GIT_TRACE_CURL": "1", "GIT_TRACE_CURL_NO_DATA": "1"}
-        for _ in range(_MAX_REDIRECTS + 1):
-            arguments = [*(word for setting in settings for word in ("-c", setting)), *command, "--progress"]
-            with closing(GitProcess([*arguments, "--", url, refspec], self._project.root, variables)) as git:
-                if self._wait(git, repository, over_http) == 0:
-                    return None
-            moved = re.search(rb"(?i)<= Recv header: location: ([^\s=]+)/info/refs\?", git.output)
-            if not moved or "returned error: 30" not in _words(git.output):
-                return _words(git.output)
+            output = self._guard_headers(run, address)
+        else:
+            output = run(self._url)
+        return None if output is None else _words(output)
+
+    def _guard_headers(self, run: Callable[..., bytes | None], address: str) -> bytes | None:
+        """Extra headers are often logins, and git would take them to any host that it is redirected to.
+
+        So git follows no redirect here, and is run again on the address that its trace shows.
+        """
+        home, url = parse_url(address), self._url
+        headers: list[str] = []
+        for hop in range(_MAX_REDIRECTS + 1):
+            output = run(url, "http.followRedirects=false", *headers)
+            moved = re.search(rb"(?i)<= Recv header: location: ([^\s=]+)/info/refs\?", output or b"")
+            if not output or not moved or b"returned error: 30" not in output:
+                # If the redirects stayed on one host, git may follow them, with logins for the first address.
+                return (
+                    run(self._url)
+                    if hop and not headers and output and b"could not read" in output
+                    else output
+                )
             url = address = urljoin(address, moved[1].decode(errors="replace"))
             if not url.startswith(("https://", f"{home.scheme}://")):
                 break
             if parse_url(url).origin != home.origin:
-                settings.append(f"http.{url}.extraHeader=")
+                headers.append(f"http.{url}.extraHeader=")
         raise self._failures.error("redirect")
 
-    def _wait(self, git: GitProcess, repository: Path, over_http: bool) -> int:
+    def _wait(self, git: GitProcess, repository: Path, *, over_http: bool) -> int:
         """Wait for git's exit status, for as long as it keeps printing progress or receiving bytes."""
         host, progress, since, shown = self._project.host, (0, 0), time.monotonic(), ""
         while (status := git.wait_briefly()) is None:
@@ -213,9 +227,7 @@ def _read_download(repository: Path) -> GitObjects:
     for path in repository.glob("objects/pack/*.pack"):
         objects |= read_objects(path.read_bytes())
     for path in repository.glob("objects/??/*"):  # Some remote helpers write loose objects.
-        with suppress(
-            ObjectFormatException, zlib.error
-        ):  # One that is malformed or too large counts as missing.
+        with suppress(ObjectFormatException, zlib.error):  # A bad or huge one counts as missing.
             loose = ShaFile.from_path(str(path), max_size=MAX_FILE_SIZE + len("blob 33554432\0"))
             objects[loose.id.decode()] = loose.type_num, loose.as_raw_string()
     return objects

@@ -26,7 +26,7 @@ _FORMS = "Use a path, or a URL like git@host:team/repo.git, ssh://, https://, ht
 
 
 class GitUrl(Struct, frozen=True):
-    """`scheme` is file, ssh, http, https or helper. `secrets` has its password or token, in each spelling."""
+    """`scheme` is file, ssh, http, https or helper. Only an HTTP(S) address has an origin and secrets."""
 
     scheme: str
     origin: str = ""
