@@ -6,7 +6,6 @@ from hashlib import sha1
 from io import BytesIO
 
 from dulwich.errors import ApplyDeltaError
-from dulwich.pack import apply_delta, obj_sha, take_msb_bytes, unpack_object
 
 COMMIT, TREE, BLOB = 1, 2, 3
 MAX_FILE_SIZE = 32 * 2**20
@@ -25,14 +24,19 @@ def allowance_for(size: int) -> int:
 
 def _read_size(stream: BytesIO, first_bits: int = 7) -> int:
     """A size in git's variable-length form. An object's first byte holds only four bits of it."""
-    first, *rest = take_msb_bytes(stream.read)[0]
-    return sum((byte & 0x7F) << 7 * at for at, byte in enumerate(rest)) << first_bits | first % (
-        1 << first_bits
-    )
+    byte = stream.read(1)[0]
+    size, shift = byte % (1 << first_bits), first_bits
+    while byte & 0x80:
+        byte = stream.read(1)[0]
+        size, shift = size | (byte & 0x7F) << shift, shift + 7
+    return size
 
 
 def read_objects(packfile: bytes, limit: int | None = None) -> GitObjects:
     """All of a packfile's objects, or the first `limit`. ValueError if it is malformed or is cut off."""
+    # This import is slow, and most pushes download nothing.
+    from dulwich.pack import apply_delta, obj_sha, unpack_object
+
     allowance = allowance_for(len(packfile))
 
     def allow(size: int) -> None:

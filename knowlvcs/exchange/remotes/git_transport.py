@@ -27,6 +27,7 @@ from knowlvcs.exchange.remotes.urls import parse_url
 from knowlvcs.store.identity import git_output
 from knowlvcs.store.project import Project
 
+_BARE_CONFIG = "[core]\nbare = true\nfsync = none"
 _SETTINGS = (
     *("gc.auto=0", "maintenance.auto=false", "fetch.writeCommitGraph=false"),
     *("push.negotiate=false", "push.pushOption=", "push.gpgSign=false", "push.recurseSubmodules=no"),
@@ -126,7 +127,7 @@ class GitTransport:
                 (repository / name).mkdir()
             _write_lines(repository / "HEAD", ["ref: refs/heads/unused"])
             _write_lines(repository / "shallow", shallow)
-            self._config_lines = self._config_lines or ["[core] bare = true", *self._own_settings(repository)]
+            self._config_lines = self._config_lines or [_BARE_CONFIG, *self._own_settings(repository)]
             _write_lines(repository / "config", self._config_lines)
             for oid, (kind, data) in objects.items():
                 (path := repository / "objects" / oid[:2] / oid[2:]).parent.mkdir(exist_ok=True)
