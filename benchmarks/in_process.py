@@ -18,9 +18,9 @@ from benchmarks.commands import question, some_id
 from benchmarks.inputs import prose
 from benchmarks.measure import KNOWL, heading, line, report
 from knowlvcs import Memory
-from knowlvcs.projections.index import Filter, Index
-from knowlvcs.projections.ranking import SCORED, rank
-from knowlvcs.projections.words import terms_of
+from knowlvcs.projections.search.index import Filter, Index
+from knowlvcs.projections.search.ranking import SCORED, rank
+from knowlvcs.projections.search.words import terms_of
 
 RUNS = 200
 

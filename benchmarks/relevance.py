@@ -11,7 +11,8 @@ from pathlib import Path
 from statistics import mean
 
 from knowlvcs import Memory
-from knowlvcs.store import models, vectors
+from knowlvcs.projections.vectors import models
+from knowlvcs.projections.vectors import project_vectors as vectors
 from knowlvcs.store.project import Project
 
 LABELS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
@@ -50,7 +51,7 @@ def main():
             ids = {name: memory.store(*item).id for name, item in LABELS["items"].items()}
             keyword = {half: measure(memory, ids, HALVES[half]) for half in halves}
             project.config.set(models.ENABLED, True)
-            report = vectors.embed_all(project, download=True)
+            report = vectors.embed_all(project, download=True).to_json()
             hybrid = {half: measure(memory, ids, HALVES[half]) for half in halves}
     print(f"{len(ids)} items, {report['model']}, MRR@10")
     for half in halves:

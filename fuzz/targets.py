@@ -13,12 +13,13 @@ from unittest.mock import patch
 import zstandard
 from blake3 import blake3
 
+from knowlvcs.app import files
+from knowlvcs.app.files import import_from
+from knowlvcs.app.writing import writing
 from knowlvcs.errors import InvalidInputError, UnsupportedFormatError
-from knowlvcs.exchange import jsonl_import
-from knowlvcs.exchange.bundle import write_bundle
-from knowlvcs.exchange.bundle_files import OpenBundle
-from knowlvcs.exchange.importing import import_from
-from knowlvcs.exchange.jsonl_import import ImportOptions
+from knowlvcs.exchange.bundles.packing import write_bundle
+from knowlvcs.exchange.bundles.standalone import OpenBundle
+from knowlvcs.exchange.jsonl.reader import ImportOptions
 from knowlvcs.exchange.transfer import objects_of, receive
 from knowlvcs.knowledge.assertions import imported_assertions
 from knowlvcs.knowledge.edits import add_mark, edit, is_live, restamp
@@ -26,15 +27,14 @@ from knowlvcs.knowledge.evidence import evidence_of
 from knowlvcs.knowledge.fields import COMPRESS
 from knowlvcs.knowledge.keys import ITEMS
 from knowlvcs.objects import codec
+from knowlvcs.objects.db.transaction import Transaction
 from knowlvcs.objects.envelope import id_of, seal, unseal
 from knowlvcs.objects.pack import MAGIC, Pack
-from knowlvcs.objects.transaction import Transaction
 from knowlvcs.refs.ancestry import walk
 from knowlvcs.store import location
-from knowlvcs.store.merging import POLICIES, take_head
+from knowlvcs.store.merge.heads import POLICIES, take_head
 from knowlvcs.store.project import Project
 from knowlvcs.store.screening import screen_changes
-from knowlvcs.store.seam import writing
 
 REFUSALS = (InvalidInputError, UnsupportedFormatError)
 HEADER = b'{"type":"header","format":"knowl-jsonl","version":2,"namespace":"project"}'
@@ -171,7 +171,7 @@ class Targets:
         path = self._folder / "fuzzed.knowl"
         path.write_bytes(framed(header, stream))
         try:
-            codec.compact(OpenBundle(self.project.host, path).report())
+            codec.compact(OpenBundle(self.project.host, path).report().to_json())
         except REFUSALS:
             return False
         return True
@@ -199,7 +199,7 @@ class Targets:
 
         policy, mine, typed = POLICIES[len(data) % 4], len(data) % 3 == 0, len(data) % 5 < 2
         options = ImportOptions(policy, dry_run=True, mine=mine, ignore_checksum=typed)
-        with suppress(*REFUSALS), patch.object(jsonl_import, "writing", checked_writing):
-            codec.compact(import_from(self.project, BytesIO(with_manifest(data)), options))
+        with suppress(*REFUSALS), patch.object(files, "writing", checked_writing):
+            codec.compact(import_from(self.project, BytesIO(with_manifest(data)), options).to_json())
             return True
         return False

@@ -6,20 +6,21 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, Unpack
 
+from knowlvcs.app import files, projects, reading
+from knowlvcs.app import items as changing
+from knowlvcs.app import log as logs
+from knowlvcs.app import sync as syncing
+from knowlvcs.app.files import ImportOptions
+from knowlvcs.app.reading import Filter
+from knowlvcs.app.terms import Host, Item, Project, history_for
 from knowlvcs.errors import InvalidInputError
-from knowlvcs.exchange import cloning, exporting, importing, remotes, sync
-from knowlvcs.exchange.jsonl_import import ImportOptions
-from knowlvcs.knowledge.item import Item
 from knowlvcs.paths import typed_address, typed_path
-from knowlvcs.projections.index import Filter
-from knowlvcs.store import editing, location, log, reading, search
-from knowlvcs.store.host import Host
-from knowlvcs.store.project import Project
+from knowlvcs.results import Json
 
 StrPath = str | os.PathLike[str]
 Policy = Literal["newer", "skip", "theirs", "fail"]
 # What the command of the same name prints with --json.
-Report = dict[str, Any]
+Report = Json
 
 
 class _Details(TypedDict, total=False):
@@ -82,14 +83,13 @@ class Memory:
     @classmethod
     def init(cls, path: StrPath = ".", *, host: Host | None = None) -> Self:
         """Create a store in exactly this folder, unless it has one, and open it."""
-        with Project(location.for_new_store(_path(path), here=True), host) as project:
-            project.create()
+        projects.init(_path(path), host, here=True)
         return cls(path, host=host)
 
     @classmethod
     def clone(cls, source: StrPath, path: StrPath, *, host: Host | None = None) -> Self:
         """Start a store from a remote, and open it."""
-        cloning.clone(typed_address(os.fspath(source)), _path(path), host)
+        syncing.clone(typed_address(os.fspath(source)), _path(path), host)
         return cls(path, host=host)
 
     def store(
@@ -109,21 +109,21 @@ class Memory:
         writes, lets text through that only looks like a secret.
         """
         given = {"title": title, "content": content, "category": category, **_camel(fields)}
-        return editing.store(
-            self._project, given, supersedes=supersedes, private=local, allow_secret=allow_secret
+        return changing.store(
+            self._project, given, supersedes=supersedes, history=history_for(local), allow_secret=allow_secret
         ).item
 
     def update(self, item_id: str, *, allow_secret: bool = False, **fields: Unpack[_Fields]) -> Item:
         """Change fields. None clears one, and `tags` replaces all the tags."""
-        return editing.update(self._project, item_id, _camel(fields), allow_secret=allow_secret).item
+        return changing.update(self._project, item_id, _camel(fields), allow_secret=allow_secret).item
 
     def supersede(self, old_id: str, new_id: str) -> Item:
         """Retire the old item, and return it."""
-        return editing.supersede(self._project, old_id, new_id).item
+        return changing.supersede(self._project, old_id, new_id).item
 
     def forget(self, item_id: str, *, reason: str | None = None, allow_secret: bool = False) -> None:
         """Delete an item. History keeps it, and `reason` stays on this machine."""
-        editing.forget(self._project, item_id, reason, allow_secret=allow_secret)
+        changing.forget(self._project, item_id, reason, allow_secret=allow_secret)
 
     def get(self, item_id: str) -> Item:
         """It counts as a retrieval, which keeps gc from archiving the item."""
@@ -149,22 +149,18 @@ class Memory:
         category: str | None = None,
         status: str | None = "active",
         tags: Sequence[str] = (),
-        limit: int = search.DEFAULT_LIMIT,
+        limit: int = reading.DEFAULT_LIMIT,
         as_of: str | None = None,
     ) -> list[Item]:
         """The best matches, best first."""
         _check_limit(limit)
-        found = search.query(self._project, text, _filter(category, status, tags), limit, as_of)
+        found = reading.query(self._project, text, _filter(category, status, tags), limit, as_of)
         return [listed.item for listed in found]
 
     def log(self, *, limit: int | None = None) -> list[Report]:
         """The shared history's commits, newest first."""
         _check_limit(limit)
-        with self._project.read() as views:
-            return [
-                entry.to_json()
-                for entry in islice(log.Log(self._project, views.shared, log.Selection()), limit)
-            ]
+        return [entry.to_json() for entry in islice(logs.log(self._project, logs.Selection()), limit)]
 
     def import_file(
         self,
@@ -187,25 +183,25 @@ class Memory:
             allow_secret=allow_secret,
         )
         with open(_path(path), "rb") as file:
-            return importing.import_from(self._project, file, options)
+            return files.import_from(self._project, file, options).to_json()
 
     def export_file(self, path: StrPath, *, since: str | None = None) -> Report:
         """JSONL for a name that ends in .jsonl, and otherwise a bundle."""
-        return exporting.export_file(self._project, _path(path), since=since)
+        return files.export_file(self._project, _path(path), since=since).to_json()
 
     def pull(
         self, remote: StrPath | None = None, *, on_divergence: Policy = "newer", dry_run: bool = False
     ) -> Report:
-        return sync.pull(self._project, self._address(remote), on_divergence, dry_run=dry_run)
+        return syncing.pull(self._project, self._address(remote), on_divergence, dry_run=dry_run).to_json()
 
     def push(self, remote: StrPath | None = None, *, dry_run: bool = False) -> Report:
-        return sync.push(self._project, self._address(remote), dry_run=dry_run)
+        return syncing.push(self._project, self._address(remote), dry_run=dry_run).to_json()
 
     def sync(self, remote: StrPath | None = None, *, on_divergence: Policy = "newer") -> Report:
-        return sync.sync(self._project, self._address(remote), on_divergence)
+        return syncing.sync(self._project, self._address(remote), on_divergence).to_json()
 
-    def _address(self, remote: StrPath | None) -> remotes.Address:
-        return remotes.choose(self._project, None if remote is None else typed_address(os.fspath(remote)))
+    def _address(self, remote: StrPath | None) -> syncing.Address:
+        return syncing.choose(self._project, None if remote is None else typed_address(os.fspath(remote)))
 
     def close(self) -> None:
         self._project.close()

@@ -16,6 +16,7 @@ from knowlvcs.errors import StorageError
 
 OWNER_FILE = 0o600
 OWNER_FOLDER = 0o700
+ANYONE_FILE = 0o666
 PARTIAL_SUFFIX = ".knowl-partial"
 
 _HELD = PermissionError if sys.platform == "win32" else BlockingIOError

@@ -40,3 +40,9 @@ def with_home(text: str) -> str:
             f"{text} starts at the home folder, and this user has none.", "Set HOME, or give the whole path."
         )
     return expanded
+
+
+def is_reserved(path: Path, root: Path, store: Path) -> bool:
+    """Whether the path is in a folder that git or knowl keeps."""
+    kept = path.is_relative_to(store) or path.is_relative_to(root / ".knowl")
+    return kept or any(part.lower() == ".git" for part in path.parts)

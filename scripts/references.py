@@ -6,8 +6,8 @@ from pathlib import Path
 
 from typer.main import get_command
 
-from knowlvcs.agents.replies import MAX_CHARS, MAX_ENTRIES, PREVIEW_CHARS
-from knowlvcs.agents.toolbox import RESOURCES, TOOLS
+from knowlvcs.agents.mcp.replies import MAX_CHARS, MAX_ENTRIES, PREVIEW_CHARS
+from knowlvcs.agents.mcp.toolbox import RESOURCES, TOOLS
 from knowlvcs.cli.main import app
 from knowlvcs.store.config import SETTINGS
 

@@ -12,12 +12,12 @@ import pytest
 from blake3 import blake3
 
 from knowlvcs import Host, Memory
+from knowlvcs.app.writing import writing
 from knowlvcs.knowledge import fields
 from knowlvcs.knowledge.edits import add_mark
 from knowlvcs.knowledge.schema import KIND_NAMES
 from knowlvcs.objects import codec
 from knowlvcs.objects.tree import EMPTY_TREE, Trees
-from knowlvcs.store.seam import writing
 from tests.in_memory import InMemory
 from tests.support import RICH, item_record, write_export
 

@@ -9,14 +9,14 @@ from typing import Annotated
 import typer
 from typer.main import get_command
 
-from knowlvcs.cli import terminal
-from knowlvcs.cli.ending import exit_code_of
+from knowlvcs.cli.exit_codes import exit_code_of
 from knowlvcs.cli.parsing import LazyGroup
+from knowlvcs.cli.render import terminal
 from knowlvcs.paths import typed_path
 
 COMMANDS = {
     "init": "setup:init",
-    "status": "status:status",
+    "status": "setup:status",
     "config": "setup:CONFIG",
     "store": "writing:store",
     "decide": "writing:decide",
@@ -28,9 +28,9 @@ COMMANDS = {
     "share": "writing:share",
     "skill": "skills:SKILL",
     "list": "reading:list_items",
-    "query": "search:query",
-    "context": "search:context",
-    "vectors": "vectors:VECTORS",
+    "query": "reading:query",
+    "context": "reading:context",
+    "vectors": "checks:VECTORS",
     "show": "reading:show_item",
     "evidence": "reading:evidence",
     "log": "log:log",
@@ -40,7 +40,7 @@ COMMANDS = {
     "revert": "rewind:revert",
     "undo": "rewind:undo",
     "reflog": "history:reflog",
-    "cat": "reading:cat",
+    "cat": "history:cat",
     "clone": "remotes:clone",
     "remote": "remotes:REMOTE",
     "fetch": "remotes:fetch",

@@ -116,7 +116,7 @@ class LazyGroup(TyperGroup):
         if cmd_name not in self.table:
             return None
         module, _, name = self.table[cmd_name].partition(":")
-        target = getattr(import_module(f"knowlvcs.cli.{module}"), name)
+        target = getattr(import_module(f"knowlvcs.cli.commands.{module}"), name)
         if callable(target):
             _register(app := _app(), cmd_name, target)
         else:

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 
 from knowlvcs.errors import InvalidInputError
-from knowlvcs.exchange.reuse import MAX_REUSE, Sizes, is_overused
+from knowlvcs.exchange.repetition import MAX_REUSE, Sizes, is_overused
 from knowlvcs.knowledge.schema import MissingLinkError, Schema
 from knowlvcs.knowledge.state import erased_in
 from knowlvcs.objects.codec import to_text
 from knowlvcs.objects.commit import Commit, read_commit, tree_of
+from knowlvcs.objects.db.transaction import Transaction
 from knowlvcs.objects.envelope import COMMIT, TREE, Object, ObjectId, id_of, short, unseal
-from knowlvcs.objects.transaction import Transaction
 from knowlvcs.objects.tree import Trees, parse_node
-from knowlvcs.store.merge_check import follows_from_parents
+from knowlvcs.store.merge.verify import follows_from_parents
 
 
 def commits_lacked(source: Transaction, tip: ObjectId, has: Callable[[ObjectId], bool]) -> list[Commit]:

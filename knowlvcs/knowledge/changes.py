@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from msgspec import Struct
-
 from knowlvcs.knowledge.edits import applying_mark, is_live, visible
 from knowlvcs.knowledge.fields import (
     COMPRESS,
@@ -18,11 +16,21 @@ from knowlvcs.knowledge.fields import (
 from knowlvcs.knowledge.item import DEFAULT_TIER
 from knowlvcs.knowledge.keys import ITEMS, name_in
 from knowlvcs.knowledge.record import Record, differences
+from knowlvcs.results import Result
 
 _ORDER = {field: at for at, field in enumerate((*CONTENT_FIELDS, *LIFECYCLE_FIELDS))}
 
 
-class Summary(Struct, frozen=True):
+class FieldChange(Result, frozen=True):
+    """`group` is content, lifecycle, attributes or conflict."""
+
+    field: str
+    group: str
+    before: Any
+    after: Any
+
+
+class Summary(Result, frozen=True):
     """`kind` is item or skill, `id` an item's id or a skill's name, and `title` may be unknown."""
 
     action: str
@@ -30,9 +38,7 @@ class Summary(Struct, frozen=True):
     id: str
     title: str | None
     fields: list[str] = []
-
-    def to_json(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__struct_fields__}
+    diff: list[FieldChange] | None = None  # The values, where they were asked for.
 
 
 def in_field_order(fields: set[str]) -> list[str]:

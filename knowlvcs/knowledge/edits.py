@@ -117,3 +117,17 @@ def restamp(record: Record, picks: Mapping[str, str], stamp: str) -> Record:
         reason = record.tombstone.reason if record.tombstone else "forgotten"
         return with_tombstone(written, Tombstone(time_in(stamp), reason))
     return touched(written, stamp)
+
+
+# The losing writes of one key that a write has replaced, from field and stamp to value.
+Rivals = dict[tuple[str, str], Any]
+
+
+def dropped_rivals(before: Record, after: Record) -> Rivals:
+    """A writer sees the current value of a field in conflict, but perhaps not the others."""
+    return {
+        (field, stamp): value
+        for field in before.conflicts()
+        for stamp, value in before.losers[field].items()
+        if value != before.values[field] and value not in after.writes(field).values()
+    }

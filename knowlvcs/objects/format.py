@@ -1,9 +1,9 @@
 """The format version and required features that a store, a pack and a remote begin with."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from knowlvcs.errors import UnsupportedFormatError
+from knowlvcs.results import Json
 
 FORMAT_VERSION = 1
 # An object may be over the usual size. Only a merge of many large rival values makes one.
@@ -13,11 +13,11 @@ KNOWN_FEATURES = frozenset([LARGE_OBJECTS])
 _UPGRADE = "Nothing was changed. Upgrade knowl to use it."
 
 
-def format_fields(features: Iterable[str] = ()) -> dict[str, Any]:
+def format_fields(features: Iterable[str] = ()) -> Json:
     return {"format": FORMAT_VERSION, "features": sorted(features)}
 
 
-def check_format(header: object, subject: str) -> dict[str, Any]:
+def check_format(header: object, subject: str) -> Json:
     """Return a header that this release can read; ValueError if it is no header at all."""
     if not isinstance(header, dict) or type(header.get("format")) is not int:
         raise ValueError("it names no format version")

@@ -1,30 +1,16 @@
 """A SQLite file that holds only what can be worked out again, and so may be thrown away."""
 
-import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import ClassVar, Self
 
-from knowlvcs.files import open_or_make
 from knowlvcs.locks import locked
 from knowlvcs.projections.sqlite_check import check_sqlite
+from knowlvcs.store.sqlite_files import connect
 
 _WATERMARKS = "CREATE TABLE watermarks (name TEXT PRIMARY KEY, value BLOB) WITHOUT ROWID"
-
-
-def connect(path: Path, timeout: float) -> sqlite3.Connection:
-    if not path.exists():  # SQLite would let everyone read it. Its other files copy this mode and owner.
-        os.close(open_or_make(path, os.O_WRONLY))
-    connection = sqlite3.connect(path, timeout=timeout, isolation_level=None, check_same_thread=False)
-    connection.execute("PRAGMA synchronous = NORMAL")
-    return connection
-
-
-def remove_database(path: Path) -> None:
-    for suffix in ("-wal", "-shm", "-journal", ""):
-        path.with_name(path.name + suffix).unlink(missing_ok=True)
 
 
 class Derived:

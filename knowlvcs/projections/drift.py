@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from msgspec import Struct
+from knowlvcs.results import Result
 
 
-class Drift(Struct, frozen=True):
+class Drift(Result, frozen=True):
     """Entries by name: those that should be there, should not be, and hold the wrong value."""
 
     missing: list[str] = []

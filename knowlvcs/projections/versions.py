@@ -14,20 +14,20 @@ class Versions(Derived):
     """Merges are left out. They write nothing, and a head can lose one."""
 
     FILE = "versions.db"
-    VERSION = 1
+    VERSION = 2
     TABLES = (
         """CREATE TABLE versions (
-            key BLOB, private INTEGER, generation INTEGER, time TEXT, id BLOB,
-            PRIMARY KEY (key, private, generation, time, id)) WITHOUT ROWID""",
+            key BLOB, history INTEGER, generation INTEGER, time TEXT, id BLOB,
+            PRIMARY KEY (key, history, generation, time, id)) WITHOUT ROWID""",
     )
 
-    def add(self, objects: Objects, commits: Iterable[Commit], private: bool) -> None:
+    def add(self, objects: Objects, commits: Iterable[Commit], history: int) -> None:
         """Call it while updating."""
         trees = Trees(objects)
         self.sql.executemany(
             "INSERT OR IGNORE INTO versions VALUES (?, ?, ?, ?, ?)",
             (
-                (to_bytes(key), private, commit.generation, commit.time, commit.id)
+                (to_bytes(key), history, commit.generation, commit.time, commit.id)
                 for commit in commits
                 if not commit.is_merge
                 for key, _, _ in trees.diff(tree_of(objects, next(iter(commit.parents), None)), commit.tree)
@@ -35,20 +35,20 @@ class Versions(Derived):
             ),
         )
 
-    def drop(self, private: bool) -> None:
-        self.sql.execute("DELETE FROM versions WHERE private = ?", (private,))
+    def drop(self, history: int) -> None:
+        self.sql.execute("DELETE FROM versions WHERE history = ?", (history,))
 
-    def commits(self, key: str, private: bool) -> list[ObjectId]:
+    def commits(self, key: str, history: int) -> list[ObjectId]:
         """The commits that changed a key, newest first."""
-        query = """SELECT id FROM versions WHERE key = ? AND private = ?
+        query = """SELECT id FROM versions WHERE key = ? AND history = ?
             ORDER BY generation DESC, time DESC, id DESC"""
-        return [oid for (oid,) in self.sql.execute(query, (to_bytes(key), private))]
+        return [oid for (oid,) in self.sql.execute(query, (to_bytes(key), history))]
 
     def contents(self) -> dict[str, list[object]]:
         """Every entry by name, so that two indexes can be compared."""
         entries: dict[str, list[object]] = {}
         for key, *row in self.sql.execute(
-            "SELECT CAST(key AS BLOB), private, generation, time, id FROM versions"
+            "SELECT CAST(key AS BLOB), history, generation, time, id FROM versions"
         ):
             entries.setdefault(key.decode(errors="backslashreplace"), []).append(row)
         return entries

@@ -7,8 +7,8 @@ from msgspec import Struct, structs
 
 from knowlvcs.errors import DamagedError, InvalidInputError, KnowlError
 from knowlvcs.objects import codec
+from knowlvcs.objects.db.transaction import Transaction
 from knowlvcs.objects.envelope import ObjectId
-from knowlvcs.objects.transaction import Transaction
 
 REF_SPACE = b"R"
 REFLOG_SPACE = b"L"
@@ -19,6 +19,20 @@ REMOTES = "refs/remotes/"
 SNAPSHOTS = "refs/snapshots/"
 PRIVATE_SNAPSHOTS = "refs/private/snapshots/"
 FETCHED_ERASURES = "refs/erasures/fetched"
+
+
+class History(Struct, frozen=True):
+    """A line of commits under a ref. Only one that `travels` is pushed, exported or written into the checkout."""
+
+    ref: str
+    snapshots: str  # The prefix of its snapshots' refs.
+    travels: bool
+
+
+SHARED_HISTORY = History(MAIN, SNAPSHOTS, travels=True)
+PRIVATE_HISTORY = History(PRIVATE, PRIVATE_SNAPSHOTS, travels=False)
+# In the order in which a read looks for an item. An index knows a history by its place here.
+HISTORIES = (SHARED_HISTORY, PRIVATE_HISTORY)
 
 _HEAD_KEY = REF_SPACE + b"HEAD"
 _SYMBOLIC = b"ref: "
@@ -44,6 +58,11 @@ class Move(Struct, frozen=True, omit_defaults=True):
 _decode_move = codec.Decoder(Move)
 
 
+def history_of(ref: str) -> History:
+    """The history that a ref is the head or a snapshot of. Any other ref names a shared commit."""
+    return next((one for one in HISTORIES if ref == one.ref or ref.startswith(one.snapshots)), SHARED_HISTORY)
+
+
 def remote_ref(name: str) -> str:
     return f"{REMOTES}{name}/main"
 
@@ -62,10 +81,10 @@ def _key(ref: str) -> bytes:
 
 
 def create_refs(txn: Transaction) -> None:
-    """Both histories get a ref at once, so that a lost ref never looks like an empty store."""
+    """Every history gets a ref at once, so that a lost ref never looks like an empty store."""
     txn.set_value(_HEAD_KEY, _SYMBOLIC + MAIN.encode())
-    txn.set_value(_key(MAIN), b"")
-    txn.set_value(_key(PRIVATE), b"")
+    for history in HISTORIES:
+        txn.set_value(_key(history.ref), b"")
 
 
 def head_ref(txn: Transaction) -> str:

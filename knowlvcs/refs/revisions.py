@@ -5,18 +5,21 @@ from collections.abc import Iterator
 from itertools import chain
 
 from knowlvcs.errors import NotFoundError
+from knowlvcs.hints import Message, action, see
 from knowlvcs.objects.commit import read_commit
+from knowlvcs.objects.db.transaction import Transaction
 from knowlvcs.objects.envelope import COMMIT, ObjectId, short
-from knowlvcs.objects.transaction import Transaction
 from knowlvcs.refs.ancestry import latest_by
 from knowlvcs.refs.names import (
-    MAIN,
     PRIVATE,
     PRIVATE_SNAPSHOTS,
     REMOTES,
+    SHARED_HISTORY,
     SNAPSHOTS,
+    History,
     Move,
     head_ref,
+    history_of,
     list_refs,
     read_ref,
     reflog,
@@ -49,14 +52,14 @@ def short_ref(ref: str) -> str:
     return ref
 
 
-def moves_of(txn: Transaction, name: str | None, *, private: bool = False) -> Iterator[Move]:
+def moves_of(txn: Transaction, name: str | None, history: History = SHARED_HISTORY) -> Iterator[Move]:
     """The reflog of the ref with this name, which may since have been deleted, or else of every ref."""
-    moves = (move for move in reflog(txn) if not private or move.ref.startswith("refs/private/"))
+    moves = (move for move in reflog(txn) if history.travels or history_of(move.ref) == history)
     if name is None:
         return moves
     wanted = {name, remote_ref(name)}
     if name in ("HEAD", "main"):
-        wanted = {PRIVATE if private else head_ref(txn)}
+        wanted = {history.ref}
     moves = (move for move in moves if move.ref in wanted or short_ref(move.ref) in wanted)
     if first := next(moves, None):
         return chain([first], moves)
@@ -95,10 +98,10 @@ class _Sides:
         return [commit.id for commit in commits]
 
 
-def resolve(txn: Transaction, revision: str, *, private: bool = False) -> list[ObjectId]:
+def resolve(txn: Transaction, revision: str, history: History = SHARED_HISTORY) -> list[ObjectId]:
     """The commits whose merge is that revision: one, except that a time can give none or several."""
     name, *steps = re.split("(?=[~^])", revision)
-    commits = _resolve_name(txn, name, private)
+    commits = _resolve_name(txn, name, history)
     if not steps:
         return commits
     if not all(re.fullmatch(r"~[0-9]{0,18}|\^[12]?", step) for step in steps):
@@ -114,20 +117,18 @@ def resolve(txn: Transaction, revision: str, *, private: bool = False) -> list[O
                 fault = (
                     "asks for the other side of what is no merge" if side else "is before the first commit"
                 )
-                raise NotFoundError(f"{revision} {fault}.", "See `knowl log --graph --oneline`.")
+                raise NotFoundError(f"{revision} {fault}.", see("log"))
             current = parents[side]
     return [current] if current else []
 
 
-def _resolve_name(txn: Transaction, name: str, private: bool) -> list[ObjectId]:
-    head = read_ref(txn, PRIVATE if private else head_ref(txn))
-    if name in ("HEAD", "main", PRIVATE if private else MAIN):
+def _resolve_name(txn: Transaction, name: str, history: History) -> list[ObjectId]:
+    head = read_ref(txn, history.ref)
+    if name in ("HEAD", "main", history.ref):
         return [head] if head else []
-    if private:
-        refs = [PRIVATE_SNAPSHOTS + name, name if name.startswith(PRIVATE_SNAPSHOTS) else ""]
-    else:
-        whole = name if name.startswith((SNAPSHOTS, REMOTES)) else ""
-        refs = [SNAPSHOTS + name, REMOTES + name, remote_ref(name), whole]
+    refs = [history.snapshots + name, name if name.startswith(history.snapshots) else ""]
+    if history.travels:
+        refs += [REMOTES + name, remote_ref(name), name if name.startswith(REMOTES) else ""]
     named = {ref: oid for ref in filter(None, refs) if (oid := read_ref(txn, ref))}
     if not named and (time := time_of(name)):
         return latest_by(txn, head, time)
@@ -138,18 +139,22 @@ def _resolve_name(txn: Transaction, name: str, private: bool) -> list[ObjectId]:
         listed = [*named, *(f"{short(c.id)} ({c.operation}, {c.time})" for c in commits)]
         raise NotFoundError(f"The revision {name!r} is ambiguous.", f"It could be {' or '.join(listed)}.")
     if not found:
-        raise _unknown(txn, name, private)
+        raise _unknown(txn, name, history)
     return list(found)
 
 
-def _unknown(txn: Transaction, name: str, private: bool) -> NotFoundError:
+def _unknown(txn: Transaction, name: str, history: History) -> NotFoundError:
     from difflib import get_close_matches
 
-    refs = [ref for ref in list_refs(txn) if ref.startswith("refs/private/") == private]
+    refs = [ref for ref in list_refs(txn) if history_of(ref) == history]
     known = ["HEAD", *(short_ref(ref) for ref in refs if ref != PRIVATE)]
     listed = get_close_matches(name, known, _MAX_CANDIDATES) or known[:_MAX_CANDIDATES]
     digits = "four or more digits of " if re.fullmatch("[0-9a-f]{1,3}", name) else ""
     return NotFoundError(
         f"There is no revision {name!r}.",
-        f"Give {digits}a commit id from `knowl log`, a date such as 2026-03-01, or one of: {', '.join(listed)}.",
+        Message(
+            f"Give {digits}a commit id from ",
+            action("log"),
+            f", a date such as 2026-03-01, or one of: {', '.join(listed)}.",
+        ),
     )

@@ -12,7 +12,7 @@ from knowlvcs.errors import InvalidInputError
 from knowlvcs.files import refuse_lockout, replacing
 from knowlvcs.locks import locked
 from knowlvcs.objects import codec
-from knowlvcs.objects.generations import POINTER_FILE
+from knowlvcs.objects.db.generations import POINTER_FILE
 from knowlvcs.unicode import decode_text
 
 CONFIG_FILE = "config.json"

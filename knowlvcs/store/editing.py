@@ -1,25 +1,23 @@
-"""Storing, changing and forgetting items. Fields are named as Knowl names them."""
+"""Turning the fields that someone gives, named as Knowl names them, into writes of records."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from msgspec import Struct
+from msgspec import structs
 
 from knowlvcs.errors import InvalidInputError
+from knowlvcs.hints import Message, Option
 from knowlvcs.knowledge import fields
-from knowlvcs.knowledge.edits import edit, is_live, visible
+from knowlvcs.knowledge.edits import edit, restorable, visible
 from knowlvcs.knowledge.evidence import Evidence, evidence_of, link_field, put_evidence
 from knowlvcs.knowledge.fields import EXISTS, TAG, FieldError, Values, tag_fields, tags_of
 from knowlvcs.knowledge.item import Item, item_of, normal_paths
-from knowlvcs.knowledge.keys import ITEMS, ItemId
-from knowlvcs.knowledge.record import DROP, Record, new_record
+from knowlvcs.knowledge.keys import ITEMS
+from knowlvcs.knowledge.record import DROP, Record, differences, new_record
 from knowlvcs.knowledge.tags import split_tags
 from knowlvcs.objects import codec
-from knowlvcs.projections.index_feed import fingerprint
-from knowlvcs.store.indexes import with_index
-from knowlvcs.store.project import Project
-from knowlvcs.store.seam import Write, writing
-from knowlvcs.store.views import History, Located
+from knowlvcs.store.seam import Write
+from knowlvcs.store.view import MOVED, Located, OpenHistory
 
 _PLAIN_FIELDS = (
     *fields.CONTENT_FIELDS,
@@ -41,19 +39,7 @@ _NEW_ITEM: Values = {
 }
 
 
-class Outcome(Struct, frozen=True):
-    """The item after a write, and any other that the write retired.
-
-    `changed` is false when the write would have added nothing.
-    """
-
-    item: Item
-    changed: bool
-    private: bool
-    retired: Sequence[Item] = ()
-
-
-def _changes(given: Mapping[str, Any], current: Values) -> Values:
+def changes_for(given: Mapping[str, Any], current: Values) -> Values:
     """The record fields that stand for the given item fields."""
     clean = {}
     for name, value in given.items():
@@ -79,7 +65,7 @@ def _changes(given: Mapping[str, Any], current: Values) -> Values:
             current["status"][1] if clean["status"] == "superseded" else None,
         ]
     if "tags" in clean:
-        changes |= _retag(current, clean["tags"] or [], tags_of(current))
+        changes |= retag(current, clean["tags"] or [], tags_of(current))
     if not clean.keys().isdisjoint(_CONFLICT_FIELDS):
         old = dict(zip(_CONFLICT_FIELDS, current.get("conflict") or (None, None, False), strict=True))
         key, scope, exclusive = (clean.get(name, old[name]) for name in _CONFLICT_FIELDS)
@@ -90,7 +76,7 @@ def _changes(given: Mapping[str, Any], current: Values) -> Values:
     return changes
 
 
-def _retag(current: Values, add: Sequence[str], remove: Sequence[str]) -> Values:
+def retag(current: Values, add: Sequence[str], remove: Sequence[str]) -> Values:
     """A stored tag with commas in it stands for its parts. If one of those goes, the others become tags."""
     added, held = split_tags(add), tags_of(current)
     removed = split_tags(remove).keys() - added.keys()
@@ -130,52 +116,26 @@ def _evidence_changes(write: Write, old: Values, new: Values) -> Values:
     return changes
 
 
-def _adds_nothing(changes: Values, held: Values) -> bool:
+def adds_nothing(changes: Values, held: Values) -> bool:
     return split_tags(tags_of(changes)).keys() <= split_tags(tags_of(held)).keys() and all(
         field.startswith(TAG) or value in (None, [], held.get(field)) for field, value in changes.items()
     )
 
 
-def _find_repeat(write: Write, changes: Values, private: bool) -> Located | None:
-    """An active item that already says all this. A private one does not stand in for a shared one."""
-    for item_id, is_private in with_index(
-        write.project, lambda index: index.with_fingerprint(fingerprint(changes))
-    ):
-        history = write.history(is_private)
-        record = history.state.record(ITEMS + item_id)
-        if record and is_live(record) and (private or not is_private):
-            held = visible(record)
-            if held["status"][0] == "active" and _adds_nothing(changes, held):
-                return Located(history, ITEMS + item_id, record)
-    return None
-
-
-def store(
-    project: Project,
-    given: Mapping[str, Any],
-    *,
-    supersedes: str | None = None,
-    private: bool = False,
-    operation: str = "store",
-    allow_secret: bool = False,
-) -> Outcome:
+def changes_for_new(given: Mapping[str, Any]) -> Values:
     stated = {name: value for name, value in given.items() if value is not None}
-    changes = _changes(dict.fromkeys(("title", "content", "category")) | stated, _NEW_ITEM)
-    with writing(project, operation, allow_secret=allow_secret) as write:
-        replaced = write.find(supersedes) if supersedes is not None else None
-        if repeat := _find_repeat(write, changes, private):
-            other = replaced if replaced and replaced.key != repeat.key else None
-            retired = _retire(write, other, repeat.id, repeat.history)
-            return Outcome(repeat.item(), False, repeat.history.private, retired)
-        item_id, history = ItemId(project.host.new_id()), write.history(private)
-        values = _NEW_ITEM | {field: value for field, value in changes.items() if value is not None}
-        record = new_record(values | _evidence_changes(write, {}, values), write.stamp(None))
-        write.put(history, ITEMS + item_id, None, record)
-        retired = _retire(write, replaced, item_id, history)
-    return Outcome(item_of(item_id, record), True, private, retired)
+    return changes_for(dict.fromkeys(("title", "content", "category")) | stated, _NEW_ITEM)
 
 
-def _apply(write: Write, located: Located, changes: Values) -> Record:
+def create(write: Write, history: OpenHistory, changes: Values) -> Located:
+    key = ITEMS + write.project.host.new_id()
+    values = _NEW_ITEM | {field: value for field, value in changes.items() if value is not None}
+    record = new_record(values | _evidence_changes(write, {}, values), write.stamp(None))
+    write.put(history, key, None, record)
+    return Located(history, key, record)
+
+
+def apply(write: Write, located: Located, changes: Values) -> Record:
     """Write what differs. A field in conflict is written even so, which ends the conflict."""
     record = located.record
     current, contested = visible(record), record.conflicts()
@@ -190,20 +150,20 @@ def _apply(write: Write, located: Located, changes: Values) -> Record:
     return written
 
 
-def _retire(write: Write, old: Located | None, successor: ItemId, successor_history: History) -> list[Item]:
+def retire(write: Write, old: Located | None, successor: Located) -> list[Item]:
     """The old item, if this has changed it."""
     if old is None:
         return []
-    if successor_history.private and not old.history.private:
+    if old.history.travels and not successor.history.travels:
         raise InvalidInputError(
             "A private item cannot supersede a shared one, which would then name it.",
-            "Share it first, or store it without --local.",
+            Message("Share it first, or store it without ", Option("local"), "."),
         )
-    record = _apply(write, old, {"status": ["superseded", successor]})
+    record = apply(write, old, {"status": ["superseded", successor.id]})
     return [] if record is old.record else [item_of(old.id, record)]
 
 
-def _check_unchanged(seen: Item, now: Item, given: Mapping[str, Any]) -> None:
+def check_unchanged(seen: Item, now: Item, given: Mapping[str, Any]) -> None:
     """A write replaces only what its writer saw."""
     before, after = seen.to_json(), now.to_json()
     for name, value in given.items():
@@ -214,50 +174,20 @@ def _check_unchanged(seen: Item, now: Item, given: Mapping[str, Any]) -> None:
             )
 
 
-def update(
-    project: Project,
-    item_id: str,
-    given: Mapping[str, Any],
-    *,
-    tag: Sequence[str] = (),
-    untag: Sequence[str] = (),
-    supersedes: str | None = None,
-    seen: Item | None = None,
-    operation: str = "update",
-    allow_secret: bool = False,
-) -> Outcome:
-    """Change the given fields. None clears one, and `tags` replaces all the tags.
-
-    With `seen`, it refuses to change a field that is no longer as it was there.
-    """
-    for name in (*tag, *untag):
-        fields.check_text(name, "tags")
-    with writing(project, operation, allow_secret=allow_secret) as write:
-        located = write.find(item_id)
-        if seen:
-            _check_unchanged(seen, located.item(), given)
-        current = visible(located.record)
-        record = _apply(write, located, _changes(given, current) | _retag(current, tag, untag))
-        replaced = write.find(supersedes) if supersedes is not None else None
-        retired = _retire(write, replaced, located.id, located.history)
-    changed = record is not located.record or bool(retired)
-    return Outcome(item_of(located.id, record), changed, located.history.private, retired)
-
-
-def supersede(project: Project, old_id: str, new_id: str) -> Outcome:
-    """Retire one item in favour of another, and return the retired one."""
-    with writing(project, "supersede") as write:
-        old, new = write.find(old_id), write.find(new_id)
-        retired = _retire(write, old, new.id, new.history)
-    return Outcome(retired[0] if retired else old.item(), bool(retired), old.history.private)
-
-
-def forget(project: Project, item_id: str, reason: str | None = None, *, allow_secret: bool = False) -> Item:
-    """Delete an item, and return it as it was. `reason` stays in the local forget log."""
-    with writing(project, "forget", allow_secret=allow_secret) as write:
-        fields.check_optional_text(reason, "reason")
-        write.screen.check({"reason": reason})
-        located = write.find(item_id)
-        deleted = edit(located.record, {EXISTS: False}, write.stamp(located.record))
-        write.stage(located.history, located.key, located.record, deleted, reason or "Forgotten on request.")
-    return located.item()
+def share(write: Write, located: Located) -> Record:
+    """Move the current version to the shared history, under the same id. Earlier ones stay private."""
+    if located.history.travels:
+        raise InvalidInputError(f"{located.id} is shared already.")
+    key, values = located.key, restorable(located.record)
+    status, successor = values["status"]
+    if successor and not write.shared.state.record(ITEMS + successor):  # It would name a private item.
+        values["status"] = [status, None]
+    # There is a shared record only if the item was shared before, and that was undone.
+    if before := write.shared.state.record(key):
+        record = edit(before, differences(restorable(before), values), write.stamp(before))
+    else:
+        record = structs.replace(new_record(values, write.stamp(None)), created_at=located.record.created_at)
+    write.put(write.shared, key, before, record)
+    gone = edit(located.record, {EXISTS: False}, write.stamp(located.record), MOVED)
+    write.stage(located.history, key, located.record, gone)
+    return record

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
 from knowlvcs.errors import DamagedError
 from knowlvcs.knowledge.edits import applying_mark
@@ -11,7 +10,8 @@ from knowlvcs.knowledge.item import item_of
 from knowlvcs.knowledge.keys import ItemId
 from knowlvcs.knowledge.record import Record
 from knowlvcs.objects import codec
-from knowlvcs.objects.transaction import Transaction
+from knowlvcs.objects.db.transaction import Transaction
+from knowlvcs.results import Json
 from knowlvcs.store.project import Project
 from knowlvcs.store.telemetry import Heat
 from knowlvcs.times import days_between
@@ -63,7 +63,7 @@ def log_forgotten(
     txn.append_value(FORGET_SPACE, codec.compact(row if after else row | _ERASED_TEXT))
 
 
-def _rows(txn: Transaction) -> Iterator[tuple[bytes, dict[str, Any] | None]]:
+def _rows(txn: Transaction) -> Iterator[tuple[bytes, Json | None]]:
     """None stands for a damaged row. No peer can mend one, so it must not stop the rest."""
     for key, _ in txn.stored(FORGET_SPACE, reverse=True):
         try:
@@ -88,10 +88,10 @@ def blank_out(txn: Transaction, item_ids: set[str]) -> None:
             txn.set_value(key, codec.compact(row | _ERASED_TEXT))
 
 
-def latest(project: Project, limit: int, repo: str | None = None) -> list[dict[str, Any]]:
+def latest(project: Project, limit: int, repo: str | None = None) -> list[Json]:
     """Newest first."""
 
-    def rows(txn: Transaction) -> Iterator[dict[str, Any]]:
+    def rows(txn: Transaction) -> Iterator[Json]:
         for _, row in _rows(txn):
             if row is None:
                 project.host.warn("A damaged row of the forget log is left out. See `knowl audit`.")
@@ -106,7 +106,7 @@ def prune(project: Project, older_than_days: int, repo: str | None = None) -> in
     """The only way that a sound row is ever removed. Damaged ones go too."""
     now = project.host.now()
 
-    def is_old(row: dict[str, Any]) -> bool:
+    def is_old(row: Json) -> bool:
         return days_between(row["deletedAt"], now) >= older_than_days and repo in (None, row["originRepo"])
 
     with project.database.write() as txn:

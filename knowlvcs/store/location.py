@@ -5,10 +5,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from knowlvcs.checkout.git import git_top, main_worktree
 from knowlvcs.errors import InvalidInputError, NotFoundError
 from knowlvcs.files import replace_file
-from knowlvcs.objects.database import WRITE_LOCK_FILE
-from knowlvcs.objects.generations import POINTER_FILE, adopted
+from knowlvcs.objects.db.database import WRITE_LOCK_FILE
+from knowlvcs.objects.db.generations import POINTER_FILE, adopted
 from knowlvcs.paths import typed_path
 
 STORE_FOLDER = Path(".knowl", "vcs")
@@ -29,21 +30,6 @@ def at_root(root: Path) -> Location:
 def holds_store(folder: Path) -> bool:
     """A database without its pointer counts, so that damage never looks like no store."""
     return (folder / POINTER_FILE).exists() or (folder.is_dir() and bool(adopted(folder)))
-
-
-def git_top(start: Path) -> Path | None:
-    """The top of the git working tree that `start` is in."""
-    return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), None)
-
-
-def main_worktree(top: Path) -> Path:
-    """Read from git's own files, since importing dulwich would slow every command."""
-    try:
-        git_folder = top / os.fsdecode((top / ".git").read_bytes()).removeprefix("gitdir:").strip()
-        common = (git_folder / os.fsdecode((git_folder / "commondir").read_bytes()).strip()).resolve()
-    except OSError:  # The main worktree itself, or a submodule.
-        return top
-    return common.parent if common.name == ".git" else common
 
 
 def recorded_root(folder: Path) -> Path | None:

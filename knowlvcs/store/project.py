@@ -2,26 +2,30 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from threading import RLock
-from typing import TYPE_CHECKING, Self
+from typing import Protocol, Self
 
+from knowlvcs.checkout.git import default_author
 from knowlvcs.errors import DamagedError
 from knowlvcs.files import OWNER_FOLDER, make_folder, make_private_folder, replace_file
-from knowlvcs.objects.database import Database
+from knowlvcs.objects.db.database import Database
 from knowlvcs.refs.names import create_refs
 from knowlvcs.store import location
 from knowlvcs.store.config import Config
 from knowlvcs.store.host import Host
-from knowlvcs.store.identity import default_author
 from knowlvcs.store.location import Location
-from knowlvcs.store.views import Views
-
-if TYPE_CHECKING:
-    from knowlvcs.projections.derived import Derived
+from knowlvcs.store.view import View
 
 IGNORE_FILE = ".gitignore"
+
+# Asking git costs a process, so a server, which opens the project for each call of a client, asks once.
+_author_of = cache(default_author)
+
+
+class _Closable(Protocol):
+    def close(self) -> None: ...
 
 
 class Project:
@@ -34,7 +38,7 @@ class Project:
             self.folder, lambda: self.host.warn("Waiting for another knowl process to finish writing.")
         )
         # The SQLite files that are open, by name, and the lock for threads that share them.
-        self.derived: dict[str, Derived] = {}
+        self.derived: dict[str, _Closable] = {}
         self.derived_lock = RLock()
 
     @classmethod
@@ -58,8 +62,8 @@ class Project:
                 self.folder.chmod(OWNER_FOLDER)
         if warning := network_warning(self.folder):
             self.host.warn(warning)
-        with self.read() as views:  # An existing store must be one that we can use.
-            _ = views.shared
+        with self.read() as view:  # An existing store must be one that we can use.
+            _ = view.shared
         self.ignore_in_git()
         location.record_root(Location(self.root, self.folder))
         return created
@@ -85,12 +89,12 @@ class Project:
 
     @cached_property
     def default_author(self) -> str:
-        return default_author(self.root)
+        return default_author(self.root) if self.host.client is None else _author_of(self.root)
 
     @contextmanager
-    def read(self) -> Iterator[Views]:
+    def read(self) -> Iterator[View]:
         with self.database.read() as txn:
-            yield Views(txn)
+            yield View(txn)
 
     def close(self) -> None:
         with self.derived_lock:

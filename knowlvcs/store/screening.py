@@ -9,11 +9,11 @@ from knowlvcs.knowledge.evidence import evidence_of
 from knowlvcs.knowledge.fields import PACKAGE, Values
 from knowlvcs.knowledge.keys import name_in
 from knowlvcs.knowledge.record import Record
-from knowlvcs.knowledge.secrets import SecretScreen
-from knowlvcs.knowledge.skill import read_skill
+from knowlvcs.knowledge.secrets.screen import SecretScreen
+from knowlvcs.knowledge.skill import SkillFile, read_skill
 from knowlvcs.knowledge.state import State
 from knowlvcs.objects.envelope import ObjectId, Objects
-from knowlvcs.store.skills import screenable
+from knowlvcs.store.seam import Write
 
 
 def _parts(objects: Objects, key: str, record: Record, old: Record | None = None) -> Iterator[Values]:
@@ -55,3 +55,15 @@ def screen_changes(screen: SecretScreen, state: State, old_root: ObjectId) -> No
                     screen.check(part)
             except InvalidInputError as error:
                 raise InvalidInputError(f"In {key}: {error.cause}", error.hint) from None
+
+
+def screenable(name: str, files: list[SkillFile]) -> dict[str, object]:
+    """A skill as fields for the secret screen. Binary files are searched too."""
+    texts: dict[str, object] = {f"A path in skill {name}": [file.path for file in files]}
+    return texts | {f"Skill {name}, file {file.path},": file.data.decode(errors="replace") for file in files}
+
+
+def screen_skill(write: Write, name: str, files: list[SkillFile], old: Record | None) -> None:
+    """Only the files that are new or changed are screened."""
+    held = read_skill(write.txn, old.values[PACKAGE]) if old else []
+    write.screen.check(screenable(name, [file for file in files if file not in held]))

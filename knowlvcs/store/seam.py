@@ -1,37 +1,35 @@
 """The one way in: every change is one `Write`, which becomes one LMDB transaction."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 
-from knowlvcs.errors import InvalidInputError, KnowlError
-from knowlvcs.knowledge.edits import edit, is_live, visible
+from knowlvcs.checkout.git import default_machine
+from knowlvcs.errors import DamagedError, InvalidInputError
+from knowlvcs.hints import Message, Option, action
+from knowlvcs.knowledge.edits import Rivals, dropped_rivals, edit, is_live, visible
 from knowlvcs.knowledge.fields import EXISTS, Values, check_values
 from knowlvcs.knowledge.keys import ERASURE, ERASURES, ITEMS, item_id_in
 from knowlvcs.knowledge.record import WRITTEN, Record, next_stamp
-from knowlvcs.knowledge.secrets import SecretScreen
+from knowlvcs.knowledge.secrets.screen import SecretScreen
 from knowlvcs.knowledge.state import State, erased_in
 from knowlvcs.objects import codec
 from knowlvcs.objects.commit import tree_of, write_commit
+from knowlvcs.objects.db.transaction import Transaction
 from knowlvcs.objects.envelope import ObjectId
-from knowlvcs.objects.transaction import Transaction
 from knowlvcs.refs.names import PRIVATE, move_ref, read_ref
 from knowlvcs.store import forget_log
-from knowlvcs.store.after_write import after_write
-from knowlvcs.store.alongside import Alongside
-from knowlvcs.store.identity import default_machine
 from knowlvcs.store.invariants import check_write
 from knowlvcs.store.project import Project
-from knowlvcs.store.side_effects import Rivals, about_orphans, about_rivals, dropped_rivals
 from knowlvcs.store.telemetry import Heat, read_heat
-from knowlvcs.store.views import MOVED, History, Located, Views
+from knowlvcs.store.view import MOVED, Located, OpenHistory, View
 
 _VERY_MANY = 2**32
 # Operations whose very purpose may be to drop one side of a conflict.
 _CHOOSING = ("resolve", "revert", "undo")
 
 
-class Write(Views):
+class Write(View):
     """Records staged for the next commit of each history. Reading still sees the heads."""
 
     def __init__(
@@ -47,13 +45,17 @@ class Write(Views):
         self.target: ObjectId | None = None  # The commit that this one reverts or restores.
         self.undoes: int | None = None  # The reflog entry that this write takes back.
         self.changed = 0
-        self.alongside: Alongside | None = None
+        self.moved = False
+        # The ids of the items that may hold an exclusive key. An index can tell that without a look at all of them.
+        self.holders: Callable[[bytes], Iterable[str]] = self._all_ids
+        # It hears of each change to main as it is staged. It is dropped if another history changes too.
+        self.follower: Callable[[str, Record | None, Record | None], None] | None = None
+        self.deleted: set[str] = set()
+        self.dropped: dict[str, Rivals] = {}  # The losing values that were replaced, by key.
         self.warnings: list[str] = []  # Given only once the write has gone through.
         self._abandoned = False
-        self._forced: set[History] = set()
-        self._rivals: list[tuple[str, Rivals]] = []
-        self._deleted: set[str] = set()
-        self._staged: dict[History, dict[str, ObjectId | None]] = {}
+        self._forced: set[OpenHistory] = set()
+        self._staged: dict[OpenHistory, dict[str, ObjectId | None]] = {}
         self._to_check: dict[str, Located] = {}
         self._destroyed: list[tuple[str, Record, Record | None, str | None]] = []
 
@@ -67,14 +69,14 @@ class Write(Views):
     def stamp(self, record: Record | None, origin: str = WRITTEN) -> str:
         return next_stamp(record, self.now, self.project.host.new_id(), origin)
 
-    def latest(self, history: History, key: str, *, text: bool = True) -> Record | None:
+    def latest(self, history: OpenHistory, key: str, *, text: bool = True) -> Record | None:
         """The record as this write has left it so far."""
         staged = self._staged.get(history, {}).get(key)
         return (
             history.state.storage.load(staged, text=text) if staged else history.state.record(key, text=text)
         )
 
-    def put(self, history: History, key: str, before: Record | None, after: Record) -> None:
+    def put(self, history: OpenHistory, key: str, before: Record | None, after: Record) -> None:
         """Stage a record with values from outside, which must pass every check."""
         old = before.values if before else {}
         changed = {
@@ -85,7 +87,9 @@ class Write(Views):
         self.stage(history, key, before, after)
         self.hold_to_invariants(history, key, before, after)
 
-    def hold_to_invariants(self, history: History, key: str, before: Record | None, after: Record) -> None:
+    def hold_to_invariants(
+        self, history: OpenHistory, key: str, before: Record | None, after: Record
+    ) -> None:
         """Refuse the write if this change makes a supersession cycle or a second exclusive holder."""
         if key.startswith(ITEMS) and is_live(after):
             old, new = visible(before) if before and is_live(before) else {}, visible(after)
@@ -93,7 +97,7 @@ class Write(Views):
                 self._to_check[key] = Located(history, key, after)
 
     def stage(
-        self, history: History, key: str, before: Record | None, after: Record, reason: str | None = None
+        self, history: OpenHistory, key: str, before: Record | None, after: Record, reason: str | None = None
     ) -> None:
         """Stage a record whose values are known to be sound. `reason` is for the forget log."""
         if key in history.state.erased:
@@ -108,11 +112,11 @@ class Write(Views):
             and self.operation not in _CHOOSING
             and (rivals := dropped_rivals(before, after))
         ):
-            self._rivals.append((key, rivals))
-        if history.private:
-            self.alongside = None  # It indexes only main, so the next reader catches up instead.
-        elif self.alongside:
-            self.alongside.add(key, before, after)
+            self.dropped[key] = rivals
+        if history is not self.shared:
+            self.follower = None
+        elif self.follower:
+            self.follower(key, before, after)
         if before and is_live(before) and not is_live(after):
             self._destroyed.append((key, before, after, reason))
 
@@ -125,24 +129,24 @@ class Write(Views):
             for name, oid in ((key, None), (ERASURES + key, self.txn.put(ERASURE, (), body)))
         }
 
-    def erase(self, history: History, *keys: str) -> None:
+    def erase(self, history: OpenHistory, *keys: str) -> None:
         self._staged.setdefault(history, {}).update(self.erasure_entries(keys))
 
-    def reset(self, history: History, head: ObjectId) -> None:
+    def reset(self, history: OpenHistory, head: ObjectId) -> None:
         """Move a history back to a head that it had. Peers learn nothing of that."""
         history.head, history.state = head, State(self.txn, tree_of(self.txn, head))
         self._staged.setdefault(history, {})
         self.changed += _VERY_MANY
 
-    def advance(self, history: History, head: ObjectId) -> None:
+    def advance(self, history: OpenHistory, head: ObjectId) -> None:
         """Move a history to a commit that came from elsewhere, or that merges one."""
         old, root = history.state, tree_of(self.txn, head)
         if not erased_in(old.trees, old.root) <= erased_in(old.trees, root):
             raise InvalidInputError("The incoming history takes back an erasure, which no knowl does.")
         self._enter(history, head, root)
-        if self.alongside:
+        if self.follower:
             for change in self.project.host.counting("Indexing", history.state.changes_since(old.root)):
-                self.alongside.add(*change)
+                self.follower(*change)
         if not old.trees.node(old.root).slots:
             self.changed += _VERY_MANY  # Not worth a walk to count: everything is new.
             return
@@ -153,20 +157,21 @@ class Write(Views):
                 if is_live(earlier) and not is_live(later):
                     self._destroyed.append((key, earlier, later, None))
 
-    def _enter(self, history: History, head: ObjectId, root: ObjectId) -> None:
+    def _enter(self, history: OpenHistory, head: ObjectId, root: ObjectId) -> None:
         old: State = history.state
         history.head, history.state = head, old.then(root)
         self._staged.setdefault(history, {})
         if erased := history.state.erased - old.erased:
             self.changed += _VERY_MANY  # The index must drop its words now, not at the next read.
-            if not history.private:
-                self.private.state.erased |= erased
+            for other in self if history is self.shared else ():
+                other.state.erased |= erased
             forget_log.blank_out(self.txn, {item_id_in(key) for key in erased if key.startswith(ITEMS)})
             for key in sorted(erased):
-                if (record := old.record(key)) and is_live(record):
-                    self._destroyed.append((key, record, None, None))
+                with suppress(DamagedError):  # The first release could push a history that lacks this record.
+                    if (record := old.record(key)) and is_live(record):
+                        self._destroyed.append((key, record, None, None))
 
-    def commit_anyway(self, history: History) -> None:
+    def commit_anyway(self, history: OpenHistory) -> None:
         """Make a commit even if nothing changes, so that `undo` stops at it and spares the one before."""
         self._staged.setdefault(history, {})
         self._forced.add(history)
@@ -177,7 +182,7 @@ class Write(Views):
 
     def commit_staged(self) -> None:
         """Make the commits now, so that the heads show what was staged."""
-        check_write(self.project, list(self._to_check.values()), self._staged_values)
+        check_write(self.holders, list(self._to_check.values()), self._staged_values)
         self._to_check.clear()
         for history, changes in list(self._staged.items()):
             if not changes and history not in self._forced:
@@ -202,14 +207,13 @@ class Write(Views):
         }
         return write_commit(self.txn, root, [parent] if parent else [], fields)
 
-    def finish(self) -> bool:
-        """Commit, move the refs and fill in the forget log. Returns whether any ref moved."""
+    def finish(self) -> None:
+        """Commit, move the refs and fill in the forget log."""
         if self._abandoned:
             self.txn.staged_objects.clear()
             self.txn.staged_values.clear()
-            for notes in (self.warnings, self._rivals):
-                notes.clear()
-            return False
+            self.warnings.clear()
+            return
         self.commit_staged()
         self._keep_one_copy()
         moved = [history for history in self._staged if history.head != read_ref(self.txn, history.ref)]
@@ -226,14 +230,7 @@ class Write(Views):
             )
         if self._destroyed:
             self._log_destroyed()
-        return bool(moved)
-
-    def side_effects(self) -> Iterator[str]:
-        """Call it once the write is stored."""
-        if self._rivals:
-            yield from about_rivals(self.project, self._rivals)
-        if self._deleted:
-            yield from about_orphans(self.project, self._deleted)
+        self.moved = bool(moved) and not self.dry_run
 
     def _keep_one_copy(self) -> None:
         """A pull or a rewind can revive an item in one history while it lives in the other. It is then shared."""
@@ -246,7 +243,11 @@ class Write(Views):
                 if copy and is_live(copy) and is_live(self.shared.state.record(key)):
                     self.stage(self.private, key, copy, edit(copy, {EXISTS: False}, self.stamp(copy), MOVED))
                     self.warnings.append(
-                        f"{item_id_in(key)} is shared. Its private versions are in `knowl log --private -p`."
+                        Message(
+                            f"{item_id_in(key)} is shared. Its private versions are in ",
+                            action("log", Option("private")),
+                            ".",
+                        )
                     )
         self.commit_staged()
 
@@ -255,7 +256,7 @@ class Write(Views):
         for key, before, after, reason in self._destroyed:
             # An item that only moved between the two histories is not destroyed.
             if key.startswith(ITEMS) and not self._staged_values(item_id := item_id_in(key)):
-                self._deleted.add(item_id)
+                self.deleted.add(item_id)
                 forget_log.log_forgotten(
                     self.txn,
                     item_id,
@@ -267,8 +268,11 @@ class Write(Views):
                     now=self.now,
                 )
 
+    def _all_ids(self, _exclusive_key: bytes) -> Iterator[str]:
+        return (item_id_in(key) for history in self for key in history.state.keys(ITEMS))
+
     def _staged_values(self, item_id: str) -> Values | None:
-        for history in (self.shared, self.private):
+        for history in self:
             if (record := self.latest(history, ITEMS + item_id)) and is_live(record):
                 return visible(record)
         return None
@@ -276,26 +280,15 @@ class Write(Views):
 
 @contextmanager
 def writing(
-    project: Project, operation: str, *, dry_run: bool = False, bulk: bool = False, allow_secret: bool = False
+    project: Project, operation: str, *, dry_run: bool = False, allow_secret: bool = False
 ) -> Iterator[Write]:
     """All of the block's changes are durable when it ends well, and otherwise none is.
 
-    A dry run does all the same work on a snapshot, and keeps none of it. A `bulk` write is
-    indexed as it goes. It may erase nothing that the store holds.
+    A dry run does all the same work on a snapshot, and keeps none of it.
     """
-    with ExitStack() as indexing:
-        with project.database.read() if dry_run else project.database.write() as txn:
-            write = Write(project, txn, operation, dry_run=dry_run, allow_secret=allow_secret)
-            if bulk and not dry_run:
-                _ = write.private  # Read now, since the index asks for its head after the snapshot ends.
-                write.alongside = Alongside(project, indexing)
-            yield write
-            moved = write.finish()
-        if moved and write.alongside:
-            write.alongside.commit(write)
-    if moved and not dry_run:
-        after_write(project, write.changed)
-        with suppress(KnowlError, OSError):  # Nothing that follows a write may fail it.
-            write.warnings += write.side_effects()
+    with project.database.read() if dry_run else project.database.write() as txn:
+        write = Write(project, txn, operation, dry_run=dry_run, allow_secret=allow_secret)
+        yield write
+        write.finish()
     for warning in write.warnings:
         project.host.warn(warning)

@@ -7,8 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from knowlvcs.objects.codec import to_bytes, to_text
-from knowlvcs.projections.damage import FAILURES
-from knowlvcs.projections.derived import connect
+from knowlvcs.store.sqlite_files import FAILURES, connect
 
 # A file of its own, so that a count never waits for a write or for indexing.
 TELEMETRY_FILE = "telemetry.db"

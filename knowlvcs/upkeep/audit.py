@@ -5,7 +5,6 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from typing import Any
 
 from knowlvcs.errors import DamagedError
 from knowlvcs.knowledge import keys
@@ -14,24 +13,25 @@ from knowlvcs.knowledge.evidence import decode_evidence
 from knowlvcs.knowledge.fields import Values
 from knowlvcs.knowledge.item import exclusive_key
 from knowlvcs.knowledge.keys import ITEMS, name_in
-from knowlvcs.knowledge.secrets import SecretScreen
+from knowlvcs.knowledge.secrets.screen import SecretScreen
 from knowlvcs.knowledge.storage import decode_body, decode_content, decode_lifecycle
 from knowlvcs.objects import codec
+from knowlvcs.objects.db.generations import LostPointerError
+from knowlvcs.objects.db.transaction import BadObjectError, Transaction
 from knowlvcs.objects.envelope import COMMIT, TREE, Object, short
-from knowlvcs.objects.generations import LostPointerError
-from knowlvcs.objects.transaction import BadObjectError, Transaction
-from knowlvcs.projections.index import Index
+from knowlvcs.projections.findings import ERROR, WARNING, Checkup, Finding
+from knowlvcs.projections.indexes import current_copy
+from knowlvcs.projections.search.index import Index
 from knowlvcs.refs.ancestry import walk
 from knowlvcs.refs.names import PRIVATE, list_refs
 from knowlvcs.store import forget_log
-from knowlvcs.store.indexes import current_copy
 from knowlvcs.store.invariants import cycles
-from knowlvcs.store.merge_check import follows_from_parents
+from knowlvcs.store.merge.fetched_erasures import unmerged_erasures
+from knowlvcs.store.merge.verify import follows_from_parents
 from knowlvcs.store.project import Project
+from knowlvcs.store.reachability import MEND, Survey
 from knowlvcs.store.screening import secrets_in
-from knowlvcs.store.survey import MEND, Survey
-from knowlvcs.store.views import Views
-from knowlvcs.upkeep.findings import ERROR, WARNING, Finding, report
+from knowlvcs.store.view import View
 from knowlvcs.upkeep.sweep import leftovers
 
 _RUN_GC = "Run `knowl gc --apply`."
@@ -67,15 +67,15 @@ def _secret_kinds(screen: SecretScreen, stored: Object) -> set[str]:
     return {kind for values in _texts(stored) for _, kind in screen.findings(values)}
 
 
-def _secret_finding(views: Views, screen: SecretScreen, key: str, kinds: set[str]) -> Finding:
+def _secret_finding(view: View, screen: SecretScreen, key: str, kinds: set[str]) -> Finding:
     erase = f"`knowl erase {shlex.quote(key.removeprefix(ITEMS))}"
     place, fix = "in its history", f"run {erase}`"
     with suppress(DamagedError):  # That has a finding of its own.
-        records = [record for side in (views.shared, views.private) if (record := side.state.record(key))]
+        records = [record for side in view if (record := side.state.record(key))]
         if not records:
             place, fix = "in commits that are fetched but not pulled", f"run `knowl pull` and {erase}`"
         elif live := next(filter(is_live, records), None):
-            if fields := dict.fromkeys(field for field, _ in secrets_in(screen, views.txn, key, live)):
+            if fields := dict.fromkeys(field for field, _ in secrets_in(screen, view.txn, key, live)):
                 place = f"now, in {', '.join(fields)}"
             else:
                 fix = f"run {erase} --keep-current`"
@@ -88,13 +88,13 @@ def _secret_finding(views: Views, screen: SecretScreen, key: str, kinds: set[str
     )
 
 
-def _secret_findings(views: Views, survey: Survey, screen: SecretScreen) -> Iterator[Finding]:
+def _secret_findings(view: View, survey: Survey, screen: SecretScreen) -> Iterator[Finding]:
     kinds: dict[str, set[str]] = defaultdict(set)
     for oid in survey.flagged:
-        found = _secret_kinds(screen, views.txn.get(oid))
+        found = _secret_kinds(screen, view.txn.get(oid))
         for key in survey.keys[oid]:
             kinds[key] |= found
-    return (_secret_finding(views, screen, key, kinds[key]) for key in sorted(kinds))
+    return (_secret_finding(view, screen, key, kinds[key]) for key in sorted(kinds))
 
 
 def _damage_findings(txn: Transaction, survey: Survey) -> Iterator[Finding]:
@@ -131,9 +131,24 @@ def _leftover_findings(project: Project, survey: Survey) -> Iterator[Finding]:
         yield Finding("database", WARNING, message, _RUN_GC)
 
 
-def _merge_findings(views: Views, survey: Survey) -> Iterator[Finding]:
-    for commit in walk(views.txn, [views.shared.head]):
-        if commit.is_merge and not follows_from_parents(views.txn, commit, survey.erased):
+def _hole_findings(view: View) -> Iterator[Finding]:
+    """A push by the first release could bring commits whose records a fetched erasure had left out."""
+    state = view.shared.state
+    for key in sorted(unmerged_erasures(view)):
+        if (oid := state.trees.lookup(state.root, key)) and not view.txn.has(oid):
+            message = f"{key} is missing, since its erasure was fetched but not pulled."
+            yield Finding(
+                "objects",
+                ERROR,
+                message,
+                "Run `knowl pull` from the peer that erased it.",
+                {"ids": [name_in(key)]},
+            )
+
+
+def _merge_findings(view: View, survey: Survey) -> Iterator[Finding]:
+    for commit in walk(view.txn, [view.shared.head]):
+        if commit.is_merge and not follows_from_parents(view.txn, commit, survey.erased):
             yield Finding(
                 "merges",
                 ERROR,
@@ -143,26 +158,26 @@ def _merge_findings(views: Views, survey: Survey) -> Iterator[Finding]:
             )
 
 
-def _memory_findings(project: Project, views: Views) -> Iterator[Finding]:
+def _memory_findings(project: Project, view: View) -> Iterator[Finding]:
     """Worked out from the records themselves, so that no index is trusted."""
-    live: set[tuple[str, bool]] = set()
+    live: set[tuple[str, int]] = set()
     successors: dict[str, str] = {}
     holders = defaultdict(list)
-    for history in (views.shared, views.private):
+    for history in view:
         for key, record in history.state.records(ITEMS, text=False):
             if is_live(record):
                 values = visible(record)
-                live.add((name_in(key), history.private))
+                live.add((name_in(key), history.number))
                 if values["status"][1]:
                     successors[name_in(key)] = values["status"][1]
                 if held := exclusive_key(values):
                     holders[held].append(name_in(key))
     for item_id, successor in successors.items():
-        if (successor, False) not in live and (successor, True) not in live:
+        if all((successor, history.number) not in live for history in view):
             fix = f"`knowl update {shlex.quote(item_id)} --status deprecated`"
-            if ITEMS + successor in views.private.state.erased:
+            if ITEMS + successor in view.private.state.erased:
                 fate, fix = "was erased", f"Run {fix}."
-            elif views.exact(successor):
+            elif view.exact(successor):
                 fate, fix = "is forgotten", f"Run `knowl restore {shlex.quote(successor)}`, or {fix}."
             else:
                 fate, fix = "does not exist", f"Import that item, or run {fix}."
@@ -181,12 +196,12 @@ def _memory_findings(project: Project, views: Views) -> Iterator[Finding]:
             message = f"{' and '.join(ids)} hold one exclusive key."
             yield Finding("exclusive keys", ERROR, message, "See `knowl conflicts`.", {"ids": ids})
     if live or (project.folder / Index.FILE).exists():
-        yield from _coverage_findings(project, views, live)
+        yield from _coverage_findings(project, view, live)
 
 
-def _coverage_findings(project: Project, views: Views, live: set[tuple[str, bool]]) -> Iterator[Finding]:
+def _coverage_findings(project: Project, view: View, live: set[tuple[str, int]]) -> Iterator[Finding]:
     try:
-        with closing(current_copy(project, views)) as index:
+        with closing(current_copy(project, view)) as index:
             searchable = set(index.searchable())
     except (sqlite3.Error, OSError) as error:
         yield Finding(
@@ -198,26 +213,27 @@ def _coverage_findings(project: Project, views: Views, live: set[tuple[str, bool
         yield Finding("search", ERROR, message, "Run `knowl doctor --repair`.", {"ids": differing})
 
 
-def audit(project: Project) -> dict[str, Any]:
+def audit(project: Project) -> Checkup:
     config = project.config
     screen = SecretScreen(config["security.secretPatterns"], enabled=config["security.rejectSecrets"])
     findings: list[Finding] = []
-    facts = {"objects": 0, "commits": 0}
+    kinds: list[int] = []
     try:
         project.database.check_structure()
-        with project.read() as views:
+        with project.read() as view:
             survey = Survey(
-                views.txn, project.host, strict=True, flag=lambda stored: bool(_secret_kinds(screen, stored))
+                view.txn, project.host, strict=True, flag=lambda stored: bool(_secret_kinds(screen, stored))
             )
-            facts = {"objects": len(survey.kinds), "commits": list(survey.kinds.values()).count(COMMIT)}
-            findings += _damage_findings(views.txn, survey)
+            kinds = list(survey.kinds.values())
+            findings += _damage_findings(view.txn, survey)
             findings += _leftover_findings(project, survey)
-            findings += _secret_findings(views, survey, screen)
-            if not survey.bad:
-                findings += _merge_findings(views, survey)
-                findings += _memory_findings(project, views)
+            findings += _secret_findings(view, survey, screen)
+            findings += (holes := [] if survey.bad else list(_hole_findings(view)))
+            if not (survey.bad or holes):
+                findings += _merge_findings(view, survey)
+                findings += _memory_findings(project, view)
     except LostPointerError as error:
         findings.append(Finding("database", ERROR, error.cause, error.hint))
     except DamagedError as error:
         findings.append(Finding("database", ERROR, error.cause, START_OVER))
-    return report(findings, **facts)
+    return Checkup.of(findings, len(kinds), kinds.count(COMMIT))

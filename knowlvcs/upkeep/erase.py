@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from itertools import count
-from typing import Any
 
 from msgspec import structs
 
 from knowlvcs.errors import InvalidInputError, NotFoundError
+from knowlvcs.history.timeline import versions
 from knowlvcs.knowledge.assertions import imported_assertions
 from knowlvcs.knowledge.edits import edit, is_live, visible
-from knowlvcs.knowledge.fields import EVIDENCE_LINK, PACKAGE
+from knowlvcs.knowledge.fields import EVIDENCE_LINK, PACKAGE, label
 from knowlvcs.knowledge.gc_rules import plain
 from knowlvcs.knowledge.keys import BLOB, CONTENT, EVIDENCE, ITEMS, SKILLS, name_in
 from knowlvcs.knowledge.record import Record, new_record
@@ -18,13 +18,12 @@ from knowlvcs.knowledge.storage import decode_content
 from knowlvcs.objects.commit import tree_of
 from knowlvcs.objects.envelope import Object, Objects
 from knowlvcs.refs.names import REMOTES, list_refs
-from knowlvcs.store.project import Project
+from knowlvcs.results import Result
+from knowlvcs.store.reachability import Survey
 from knowlvcs.store.screening import secrets_in
-from knowlvcs.store.seam import Write, writing
-from knowlvcs.store.survey import Survey
-from knowlvcs.store.timeline import versions
-from knowlvcs.store.views import Located
-from knowlvcs.upkeep.sweep import destroy_erased, refuse_damage
+from knowlvcs.store.seam import Write
+from knowlvcs.store.view import Located
+from knowlvcs.upkeep.sweep import refuse_damage
 
 _OUT_OF_REACH = (
     "Exports, bundles and backups that were written earlier, and any store that was moved aside.",
@@ -53,6 +52,8 @@ def _keep_current(write: Write, located: Located) -> tuple[str, list[str]]:
         raise InvalidInputError(
             f"{old_id} is forgotten, so it has no current version.", "Leave out --keep-current."
         )
+    if contested := ", ".join(map(label, located.record.conflicts())):
+        write.warnings.append(f"{old_id} is in conflict ({contested}), and only the current values are kept.")
     # Only what can be seen is kept: the secret may be in the full text behind a summary.
     record = new_record(visible(located.record), write.stamp(None))
     key, record = _new_key(write, located.key), structs.replace(record, created_at=located.record.created_at)
@@ -127,60 +128,62 @@ def _is_fetched(write: Write, key: str) -> bool:
     return any(write.shared.state.trees.lookup(tree_of(write.txn, tip), key) for tip in tips)
 
 
-def _erase(write: Write, located: Located, keep_current: bool) -> dict[str, Any]:
-    key = located.key
-    histories = [history for history in (write.shared, write.private) if history.state.record(key)]
-    if write.shared not in histories and _is_fetched(write, key):
+class ErasedVersion(Result, frozen=True):
+    id: str
+    time: str
+    operation: str
+
+
+class Erasure(Result, frozen=True):
+    """`title` is there to recognise the item by beforehand. Afterwards it would only reach a log."""
+
+    id: str
+    kind: str
+    applied: bool
+    title: str | None
+    private: bool
+    versions: int
+    commits: list[ErasedVersion]
+    same_text: list[str]
+    kept_as: str | None
+    kept_secrets: list[str]
+    out_of_reach: list[str]
+
+
+def erase(write: Write, name: str, *, keep_current: bool) -> Erasure:
+    """Stage the erasure of an item or skill, unless it is erased already."""
+    found = _find(write, name)
+    key = found if isinstance(found, str) else found.key
+    histories = [history for history in write if history.state.record(key)]
+    if histories and write.shared not in histories and _is_fetched(write, key):
         histories.append(write.shared)
-    found = [version for history in histories for version in versions(write.project, history, key)]
-    title = located.record.values.get("title")
-    report = {
-        "title": None if not title or write.screen.find(title) else title,
-        "private": write.shared not in histories,
-        "versions": len(found),
-        "commits": [
-            {"id": commit.id.hex(), "time": commit.time, "operation": commit.operation}
-            for commit in (version.commit for version in found)
-        ],
-        "sameText": _same_text(write, key, [located.record, *(version.after for version in found)]),
-    }
-    if keep_current:
-        report["keptAs"], report["keptSecrets"] = _keep_current(write, located)
+    held = [version for history in histories for version in versions(write.project, history, key)]
+    title, same_text, kept_as, suspect = None, [], None, list[str]()
+    if isinstance(found, Located):
+        title = found.record.values.get("title")
+        same_text = _same_text(write, key, [found.record, *(version.after for version in held)])
+        if keep_current:
+            kept_as, suspect = _keep_current(write, found)
+    elif keep_current:
+        raise InvalidInputError(
+            f"{name_in(key)} is already erased, so it has no current version.", "Leave out --keep-current."
+        )
     for history in histories:
         write.erase(history, key)
-    return report
-
-
-def erase(
-    project: Project, name: str, *, confirm: bool, keep_current: bool = False, allow_secret: bool = False
-) -> dict[str, Any]:
-    """Erasing again what is already erased finishes an erase that was cut short."""
-    with writing(project, "erase", dry_run=not confirm, allow_secret=allow_secret) as write:
-        found = _find(write, name)
-        key = found if isinstance(found, str) else found.key
-        report: dict[str, Any] = {
-            "id": name_in(key),
-            "kind": "item" if key.startswith(ITEMS) else "skill",
-            "applied": confirm,
-            "title": None,
-            "private": key not in write.shared.state.erased,
-            "versions": 0,
-            "commits": [],
-            "sameText": [],
-            "keptAs": None,
-            "keptSecrets": [],
-        }
-        if isinstance(found, Located):
-            report |= _erase(write, found, keep_current)
-        elif keep_current:
-            raise InvalidInputError(
-                f"{name_in(key)} is already erased, so it has no current version.",
-                "Leave out --keep-current.",
-            )
-    if confirm:
-        destroy_erased(project)
-    out_of_reach = list(_OUT_OF_REACH_IF_PRIVATE if report["private"] else _OUT_OF_REACH)
-    if database := project.knowl_database():
+    private = write.shared not in histories and key not in write.shared.state.erased
+    out_of_reach = list(_OUT_OF_REACH_IF_PRIVATE if private else _OUT_OF_REACH)
+    if database := write.project.knowl_database():
         out_of_reach.append(f"Knowl's own database, .knowl/{database.name}.")
-    # The title is there to recognise the item by beforehand. Afterwards it would only reach a log.
-    return {**report, "title" if confirm else "keptAs": None, "outOfReach": out_of_reach}
+    return Erasure(
+        name_in(key),
+        "item" if key.startswith(ITEMS) else "skill",
+        not write.dry_run,
+        title if write.dry_run and title and not write.screen.find(title) else None,
+        private,
+        len(held),
+        [ErasedVersion(one.commit.id.hex(), one.commit.time, one.commit.operation) for one in held],
+        same_text,
+        None if write.dry_run else kept_as,
+        suspect,
+        out_of_reach,
+    )

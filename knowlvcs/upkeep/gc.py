@@ -2,22 +2,22 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import Any
 
 from msgspec import Struct
 
 from knowlvcs.knowledge.edits import add_mark, is_live, listed_tombstone, visible
 from knowlvcs.knowledge.fields import MARK
 from knowlvcs.knowledge.gc_rules import PURGEABLE, carried, duplicate_key, summary_of
+from knowlvcs.knowledge.item import item_of
 from knowlvcs.knowledge.keys import ITEMS, item_id_in
 from knowlvcs.knowledge.record import Record
 from knowlvcs.objects.codec import to_bytes
-from knowlvcs.store.project import Project
-from knowlvcs.store.seam import Write, writing
+from knowlvcs.results import Result
+from knowlvcs.store.seam import Write
 from knowlvcs.store.telemetry import Heat, read_heat
-from knowlvcs.store.views import MOVED, History
+from knowlvcs.store.view import MOVED, OpenHistory
 from knowlvcs.times import days_between
-from knowlvcs.upkeep.sweep import sweep
+from knowlvcs.upkeep.sweep import Swept
 
 HOT_COUNT = 3
 HOT_DAYS = 21
@@ -63,7 +63,7 @@ def _by_age(key: str, record: Record, policy: Policy, heat: Heat | None, now: st
 
 
 def _duplicates(
-    history: History, copies: list[tuple[str, str]], successors: set[str]
+    history: OpenHistory, copies: list[tuple[str, str]], successors: set[str]
 ) -> Iterator[_Candidate]:
     """The oldest survives, so that two machines never purge one copy each."""
     (_, kept), *others = sorted(copies)
@@ -82,7 +82,7 @@ def _duplicates(
 
 
 def _candidates(
-    write: Write, history: History, policy: Policy, heat: dict[str, Heat], successors: set[str]
+    write: Write, history: OpenHistory, policy: Policy, heat: dict[str, Heat], successors: set[str]
 ) -> list[_Candidate]:
     """`successors` are the items that others point to, which must stay. This history's are added."""
     by_key: dict[str, _Candidate] = {}
@@ -95,7 +95,7 @@ def _candidates(
         if record.conflicts():  # A person has yet to say what it should be.
             continue
         tombstone = listed_tombstone(record)
-        if tombstone and not (history.private and tombstone.reason == MOVED):
+        if tombstone and not (tombstone.reason == MOVED and not history.travels):
             age = days_between(tombstone.deleted_at, write.now)
             if age >= policy.tombstone_days:
                 prunes.append(_Candidate(key, "prune", f"A tombstone from {_days(age)} ago."))
@@ -117,52 +117,73 @@ def _candidates(
     return [*sorted(by_key.values(), key=lambda candidate: (candidate.action, candidate.key)), *prunes]
 
 
-def _described(candidate: _Candidate, record: Record) -> dict[str, Any]:
-    if candidate.action == "prune":
-        return {"itemId": item_id_in(candidate.key), "reason": candidate.reason}
-    values = visible(record)
-    before = len(to_bytes(values["content"]))
-    after = {"purge": 0, "archive": before, "compress": len(to_bytes(candidate.text or ""))}[candidate.action]
-    return {
-        "itemId": item_id_in(candidate.key),
-        "action": candidate.action,
-        "title": values["title"],
-        "category": values["category"],
-        "status": values["status"][0],
-        "reason": candidate.reason,
-        "duplicateOfId": candidate.text if candidate.action == "purge" else None,
-        "beforeBytes": before,
-        "afterBytes": after,
-    }
+class Pruned(Result, frozen=True):
+    item_id: str
+    reason: str
+    private: bool | None = None
 
 
-def collect(project: Project, policy: Policy, *, apply: bool) -> dict[str, Any]:
-    """Mark the candidates in one commit of each history, or only list them. It destroys no bytes."""
-    heat = read_heat(project.folder)
-    listed = []
+class Collected(Result, frozen=True):
+    """`action` is archive, compress or purge."""
+
+    item_id: str
+    action: str
+    title: str
+    category: str
+    status: str
+    reason: str
+    duplicate_of_id: str | None
+    before_bytes: int
+    after_bytes: int
+    private: bool | None = None
+
+
+class GcReport(Result, frozen=True):
+    applied: bool
+    summary: dict[str, int]
+    candidate_count: int
+    candidates: list[Collected]
+    tombstones: list[Pruned]
+    storage: Swept | None = None
+
+
+def _described(candidate: _Candidate, record: Record, private: bool | None) -> Collected:
+    item, action = item_of(item_id_in(candidate.key), record), candidate.action
+    before = len(to_bytes(item.content))
+    after = {"purge": 0, "archive": before, "compress": len(to_bytes(candidate.text or ""))}[action]
+    survivor = candidate.text if action == "purge" else None
+    return Collected(
+        item.id,
+        action,
+        item.title,
+        item.category,
+        item.status,
+        candidate.reason,
+        survivor,
+        before,
+        after,
+        private,
+    )
+
+
+def collect(write: Write, policy: Policy) -> GcReport:
+    """Mark the candidates, or in a dry run only list them. It destroys no bytes."""
+    heat = read_heat(write.project.folder)
+    collected, pruned = [], []
     successors: set[str] = set()
-    with writing(project, "gc", dry_run=not apply) as write:
-        # A private item may point to a shared one, and never the other way.
-        for history in (write.private, write.shared):
-            for candidate in _candidates(write, history, policy, heat, successors):
-                record = write.latest(history, candidate.key)
-                assert record is not None
-                listed.append(_described(candidate, record) | ({"private": True} if history.private else {}))
-                if apply:
-                    marked = add_mark(record, MARK + candidate.action, write.stamp(record), candidate.text)
-                    write.stage(history, candidate.key, record, marked, candidate.reason)
-    candidates = [entry for entry in listed if "action" in entry]
-    counts = Counter(entry["action"] for entry in candidates)
-    return {
-        "applied": apply,
-        "summary": {action: counts[action] for action in ("archive", "compress", "purge")},
-        "candidateCount": len(candidates),
-        "candidates": candidates,
-        "tombstones": [entry for entry in listed if "action" not in entry],
-    }
-
-
-def gc(project: Project, policy: Policy, *, apply: bool) -> dict[str, Any]:
-    """The policy, and the destruction of bytes too, which only a person may ask for."""
-    storage = sweep(project, apply=apply)  # First, since it refuses a damaged store.
-    return {**collect(project, policy, apply=apply), "storage": storage}
+    # A private item may point to a shared one, and never the other way.
+    for history in reversed(list(write)):
+        private = None if history.travels else True
+        for candidate in _candidates(write, history, policy, heat, successors):
+            record = write.latest(history, candidate.key)
+            assert record is not None
+            if candidate.action == "prune":
+                pruned.append(Pruned(item_id_in(candidate.key), candidate.reason, private))
+            else:
+                collected.append(_described(candidate, record, private))
+            if not write.dry_run:
+                marked = add_mark(record, MARK + candidate.action, write.stamp(record), candidate.text)
+                write.stage(history, candidate.key, record, marked, candidate.reason)
+    counts = Counter(entry.action for entry in collected)
+    summary = {action: counts[action] for action in ("archive", "compress", "purge")}
+    return GcReport(not write.dry_run, summary, len(collected), collected, pruned)

@@ -1,35 +1,73 @@
 """Snapshots: a name for a commit, and restoring the memory to one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
-from typing import Any
 
 from knowlvcs.errors import InvalidInputError, NotFoundError
-from knowlvcs.objects.commit import read_commit, write_commit
+from knowlvcs.history.rewind import LISTED_CHANGES, restore_state
+from knowlvcs.knowledge.changes import Summary, summarise, summarise_erased
+from knowlvcs.knowledge.edits import is_live
+from knowlvcs.knowledge.state import State, erased_in
+from knowlvcs.objects.commit import tree_of, write_commit
+from knowlvcs.objects.db.transaction import Transaction
 from knowlvcs.objects.envelope import ObjectId
-from knowlvcs.objects.transaction import Transaction
 from knowlvcs.objects.tree import EMPTY_TREE
+from knowlvcs.projections.findings import Checkup
 from knowlvcs.refs.names import (
+    HISTORIES,
     PRIVATE_SNAPSHOTS,
-    SNAPSHOTS,
+    History,
     check_name,
     list_refs,
     move_ref,
     read_ref,
-    reflog,
 )
 from knowlvcs.refs.revisions import time_of
-from knowlvcs.store.project import Project
-from knowlvcs.store.rewind import Rewound, restore_state
-from knowlvcs.store.seam import Write, writing
-from knowlvcs.store.views import History
+from knowlvcs.results import Result
+from knowlvcs.store.merge.fetched_erasures import fit_for_main
+from knowlvcs.store.merge.unrelated import strangers
+from knowlvcs.store.seam import Write
+from knowlvcs.store.view import OpenHistory
 
 RESTORE = "snapshot restore"
 _WAY_BACK = "pre-restore"
 
 
-def _prefix(private: bool) -> str:
-    return PRIVATE_SNAPSHOTS if private else SNAPSHOTS
+class BackupManifest(Result, frozen=True):
+    format: int
+    bytes: int
+    checksum: str
+
+
+class Snapshot(Result, frozen=True):
+    """The last three fields are about a backup file, if one was written."""
+
+    name: str
+    commit: str
+    private: bool
+    file: str | None = None
+    manifest: BackupManifest | None = None
+    private_left_out: int | None = None
+
+
+class RestoreReport(Result, frozen=True):
+    """A preview lists every change, since it is there to be checked."""
+
+    applied: bool
+    pre_restore: str | None
+    reaches_peers: bool
+    moved_aside: str | None
+    changed: int
+    changes: list[Summary]
+    skipped: list[Summary] = []
+    audit: Checkup | None = None
+
+    @classmethod
+    def of(
+        cls, changes: list[Summary], *, applied: bool, before: str | None = None, reaches_peers: bool = False
+    ) -> "RestoreReport":
+        listed = changes[:LISTED_CHANGES] if applied else changes
+        return cls(applied, before if applied else None, reaches_peers, None, len(changes), listed)
 
 
 def _free_name(write: Write, label: str, prefixes: Sequence[str]) -> str:
@@ -38,62 +76,27 @@ def _free_name(write: Write, label: str, prefixes: Sequence[str]) -> str:
     return next(name for name in names if not any(read_ref(write.txn, prefix + name) for prefix in prefixes))
 
 
-def take(write: Write, history: History, name: str | None) -> dict[str, Any]:
+def take(write: Write, history: OpenHistory, name: str | None) -> Snapshot:
     if history.head is None:
         raise InvalidInputError("There is nothing to snapshot yet.", "Store or import something first.")
-    name = _free_name(write, "snapshot", [_prefix(history.private)]) if name is None else name
+    name = _free_name(write, "snapshot", [history.kind.snapshots]) if name is None else name
     check_name(name, "snapshot")
     if time_of(name):
         raise InvalidInputError(
             f"{name} cannot name a snapshot, because it reads as a date.", f"Try v{name}."
         )
-    ref = _prefix(history.private) + name
+    ref = history.kind.snapshots + name
     if read_ref(write.txn, ref):
         raise InvalidInputError(
             f"There is already a snapshot named {name}.", "Choose another name, or delete that one."
         )
     move_ref(write.txn, ref, None, history.head, time=write.now, operation="snapshot create")
-    return {"name": name, "commit": history.head.hex(), "private": history.private}
+    return Snapshot(name, history.head.hex(), not history.travels)
 
 
-def create(project: Project, name: str | None = None, *, private: bool = False) -> dict[str, Any]:
-    with writing(project, "snapshot create") as write:
-        return take(write, write.history(private), name)
-
-
-def _commit_of(history: History, name: str, sought: str = "snapshot") -> ObjectId:
-    prefix = _prefix(history.private)
-    if commit := read_ref(history.txn, prefix + name):
-        return commit
-    known = ", ".join(ref.removeprefix(prefix) for ref in list(list_refs(history.txn, prefix))[-10:])
-    raise NotFoundError(f"There is no {sought} named {name!r}.", f"Snapshots: {known or 'none'}.")
-
-
-def list_snapshots(project: Project, *, private: bool = False) -> list[dict[str, Any]]:
-    """Newest first."""
-
-    def rows(history: History) -> Iterator[dict[str, Any]]:
-        waiting = list_refs(history.txn, _prefix(private))
-        for move in reflog(history.txn):
-            if not waiting:
-                return
-            if oid := waiting.pop(move.ref, None):
-                name, made = move.ref.removeprefix(_prefix(private)), read_commit(history.txn, oid).time
-                yield {"name": name, "commit": oid.hex(), "createdAt": move.time, "commitTime": made}
-
-    with project.read() as views:
-        return list(rows(views.history(private)))
-
-
-def delete(project: Project, name: str, *, private: bool = False) -> None:
-    with writing(project, "snapshot delete") as write:
-        commit = _commit_of(write.history(private), name)
-        move_ref(write.txn, _prefix(private) + name, commit, None, time=write.now, operation=write.operation)
-
-
-def mark_way_back(write: Write, histories: Sequence[History]) -> str:
+def mark_way_back(write: Write, histories: Sequence[OpenHistory]) -> str:
     """Snapshot each history that a restore is about to change, under one name."""
-    name = _free_name(write, _WAY_BACK, [SNAPSHOTS, PRIVATE_SNAPSHOTS])
+    name = _free_name(write, _WAY_BACK, [kind.snapshots for kind in HISTORIES])
     for history in histories:
         head = history.head or write_commit(
             write.txn,
@@ -103,7 +106,7 @@ def mark_way_back(write: Write, histories: Sequence[History]) -> str:
         )
         move_ref(
             write.txn,
-            _prefix(history.private) + name,
+            history.kind.snapshots + name,
             None,
             head,
             time=write.now,
@@ -112,37 +115,57 @@ def mark_way_back(write: Write, histories: Sequence[History]) -> str:
     return name
 
 
-def named_commits(txn: Transaction, name: str, *, private: bool) -> Mapping[bool, ObjectId]:
-    """What a name restores, by whether it is private. The way back from a restore covers both histories."""
-    sides = (False, True) if name.startswith(f"{_WAY_BACK}-") and not private else (private,)
-    return {side: commit for side in sides if (commit := read_ref(txn, _prefix(side) + name))}
+def commit_of(history: OpenHistory, name: str, sought: str = "snapshot") -> ObjectId:
+    prefix = history.kind.snapshots
+    if commit := read_ref(history.txn, prefix + name):
+        return commit
+    known = ", ".join(ref.removeprefix(prefix) for ref in list(list_refs(history.txn, prefix))[-10:])
+    elsewhere = (
+        " There is a private one: add --private." if read_ref(history.txn, PRIVATE_SNAPSHOTS + name) else ""
+    )
+    raise NotFoundError(f"There is no {sought} named {name!r}.", f"Snapshots: {known or 'none'}.{elsewhere}")
 
 
-def restore_report(
-    rewound: Rewound, *, confirm: bool, before: str | None = None, reaches_peers: bool = False
-) -> dict[str, Any]:
-    """A preview lists every change, since it is there to be checked."""
-    return {
-        "applied": confirm,
-        "preRestore": before if confirm else None,
-        "reachesPeers": reaches_peers,
-        "movedAside": None,
-        **rewound.to_json(in_full=not confirm),
-    }
+def named_commits(txn: Transaction, name: str, history: History) -> Mapping[History, ObjectId]:
+    """What a name restores. The way back from a restore covers every history that it changed."""
+    kinds = HISTORIES if name.startswith(f"{_WAY_BACK}-") and history.travels else (history,)
+    return {kind: commit for kind in kinds if (commit := read_ref(txn, kind.snapshots + name))}
 
 
-def restore(project: Project, name: str, *, confirm: bool, private: bool = False) -> dict[str, Any]:
-    rewound, reaches_peers = Rewound(), False
-    with writing(project, RESTORE, dry_run=not confirm) as write:
-        commits = named_commits(write.txn, name, private=private) or {
-            private: _commit_of(write.history(private), name, "snapshot" if private else "snapshot or file")
-        }
-        write.target = commits.get(False) or commits[True]  # A shared commit must not name a private one.
-        before = mark_way_back(write, [write.history(side) for side in commits])
-        for side, commit in commits.items():
-            changes = restore_state(write, write.history(side), commit).changes
-            rewound.changes += changes
-            reaches_peers |= bool(changes) and not side
-        if not rewound.changes:
-            write.commit_anyway(write.history(min(commits)))
-    return restore_report(rewound, confirm=confirm, before=before, reaches_peers=reaches_peers)
+def everything_in(state: State) -> list[Summary]:
+    return [
+        summarise(key, None, record) for key, _, record in state.changes_since(EMPTY_TREE) if is_live(record)
+    ]
+
+
+def restore(write: Write, commits: Mapping[History, ObjectId], *, from_file: bool = False) -> RestoreReport:
+    """Make each history as it is in its commit. A file may also bring erasures, or start an empty history."""
+    tips = {history: commits[history.kind] for history in write if history.kind in commits}
+    before = mark_way_back(write, list(tips)) if any(history.head for history in tips) else None
+    write.target = next(
+        iter(tips.values())
+    )  # Main comes first, and a shared commit must not name a private one.
+    changes, reaches_peers = [], False
+    for history, tip in tips.items():
+        if from_file and history.travels:
+            write.warnings += filter(None, [strangers(write, tip)])
+            tip = fit_for_main(write, tip)
+        if history.head is None:
+            write.advance(history, tip)
+            changes += everything_in(history.state)
+            continue
+        erased = (
+            erased_in(history.state.trees, tree_of(write.txn, tip)) - history.state.erased
+            if from_file
+            else ()
+        )
+        made = [summarise_erased(key, "erased") for key in sorted(erased)] + restore_state(
+            write, history, tip
+        )
+        write.erase(history, *erased)
+        write.commit_staged()  # What main erases is gone from the next history too.
+        changes += made
+        reaches_peers |= bool(made) and history.travels
+    if not changes:
+        write.commit_anyway(next(iter(tips)))
+    return RestoreReport.of(changes, applied=not write.dry_run, before=before, reaches_peers=reaches_peers)

@@ -6,20 +6,17 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from knowlvcs.errors import DamagedError, InvalidInputError, KnowlError, StorageError
-from knowlvcs.exchange.remotes.git_cache import CACHE_FOLDER
+from knowlvcs.exchange.remotes.git_cache import CACHE_FOLDER, remove_abandoned_work
 from knowlvcs.knowledge.keys import name_in
-from knowlvcs.objects.environment import DATA_FILE
-from knowlvcs.objects.transaction import OBJECT_SPACE, Transaction
-from knowlvcs.projections.index import Index
-from knowlvcs.store import checkouts
-from knowlvcs.store.indexes import with_index
+from knowlvcs.objects.db.environment import DATA_FILE
+from knowlvcs.objects.db.transaction import OBJECT_SPACE, Transaction
+from knowlvcs.projections.listing import PROJECTIONS, for_each
+from knowlvcs.results import Result
 from knowlvcs.store.project import Project
-from knowlvcs.store.survey import Survey
-from knowlvcs.store.vectors import scrub_vectors
-from knowlvcs.store.views import Views
+from knowlvcs.store.reachability import Survey
+from knowlvcs.store.view import View
 
 # Compacting is worth it once this much of the file would go.
 _WORTH_BYTES = 2**20
@@ -36,7 +33,7 @@ def refuse_damage(survey: Survey) -> None:
 def _survey(project: Project, txn: Transaction) -> Survey:
     survey = Survey(txn, project.host)
     refuse_damage(survey)
-    shared = Views(txn).shared.state
+    shared = View(txn).shared.state
     for key in sorted(survey.lingering):
         if shared.record(key):  # To destroy it would leave a hole in main.
             raise InvalidInputError(
@@ -87,26 +84,10 @@ def _size_on_disk(project: Project) -> int:
     return size
 
 
-def _scrub_index(project: Project) -> None:
-    def scrub(index: Index) -> bool:
-        index.scrub()
-        # A reader's snapshot keeps old pages in the write-ahead log, and SQLite only returns a flag.
-        return bool(index.path) and not index.sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-
-    if not with_index(project, scrub):
-        raise StorageError(
-            f"{Index.FILE} cannot be cleared.",
-            "Close any program that is reading it, and check the disk's free space.",
-        )
-
-
 def destroy_erased(project: Project) -> None:
     """Clear every place in the registry, or fail. The database goes last, so a rerun still finds work."""
     try:
-        _scrub_index(project)
-        scrub_vectors(project)
-        with project.read() as views:  # Merely catching up would only warn of a file that it cannot write.
-            checkouts.rebuild_files(project, views.shared.state, checkouts.NAMES, everywhere=True)
+        for_each(PROJECTIONS, lambda projection: projection.scrub(project))
         shutil.rmtree(project.folder / CACHE_FOLDER, ignore_errors=True)
         _compact(project)
     except (KnowlError, OSError, sqlite3.Error) as error:
@@ -116,22 +97,27 @@ def destroy_erased(project: Project) -> None:
         ) from None
 
 
-def sweep(project: Project, *, apply: bool) -> dict[str, Any]:
-    """`bytesFreed` is measured when applied, and otherwise an estimate."""
+class Swept(Result, frozen=True):
+    """`bytes_freed` is measured when applied, and otherwise an estimate."""
+
+    unreachable_objects: int
+    erased_items: int
+    compacted: bool
+    bytes_freed: int
+
+
+def sweep(project: Project, *, apply: bool) -> Swept:
     size = _size_on_disk(project)
     page = project.database.environment().lmdb.stat()["psize"]
-    with project.read() as views:
-        survey = _survey(project, views.txn)
-        unreachable = sum(oid not in survey.kinds for oid in views.txn.object_ids())
-        freed = max(0, size - _fresh_size(_needed_rows(survey, views.txn), page))
+    with project.read() as view:
+        survey = _survey(project, view.txn)
+        unreachable = sum(oid not in survey.kinds for oid in view.txn.object_ids())
+        freed = max(0, size - _fresh_size(_needed_rows(survey, view.txn), page))
     worthwhile = bool(unreachable or survey.lingering or leftovers(project))
     worthwhile |= freed >= max(_WORTH_BYTES, _WORTH_SHARE * size)
+    if apply:
+        remove_abandoned_work(project.folder)  # A download that was killed may hold erased text.
     if apply and worthwhile:
         (destroy_erased if survey.lingering else _compact)(project)
         freed = max(0, size - _size_on_disk(project))
-    return {
-        "unreachableObjects": unreachable,
-        "erasedItems": len(survey.lingering),
-        "compacted": worthwhile,
-        "bytesFreed": freed if worthwhile else 0,
-    }
+    return Swept(unreachable, len(survey.lingering), worthwhile, freed if worthwhile else 0)

@@ -9,12 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from blake3 import blake3
-from msgspec import Struct
 
 import knowlvcs
 from knowlvcs.errors import InvalidInputError, KnowlError
 from knowlvcs.files import make_private_folder
 from knowlvcs.objects.codec import to_bytes
+from knowlvcs.results import Result
 from knowlvcs.store.config import read_json_object, write_json_object
 from knowlvcs.store.host import user_folder
 from knowlvcs.store.project import Project
@@ -33,7 +33,7 @@ _NO_PROMPTS = {
 }
 
 
-class Update(Struct, frozen=True):
+class Update(Result, frozen=True):
     """`source` is without any password."""
 
     current: str
@@ -77,7 +77,7 @@ def _ask(url: str, root: Path) -> str | None:
     import signal
     import subprocess
 
-    from knowlvcs.exchange.git_process import child_environment
+    from knowlvcs.checkout.git_process import child_environment
 
     check_url(url)
     with subprocess.Popen(

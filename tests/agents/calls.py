@@ -10,7 +10,7 @@ from functools import partial
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters, types
 
-from knowlvcs.agents import toolbox
+from knowlvcs.agents.mcp import toolbox
 
 
 class Tools:

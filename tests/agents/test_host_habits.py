@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from knowlvcs.agents.replies import Reply
-from knowlvcs.agents.toolbox import TOOLS
+from knowlvcs.agents.mcp.replies import Reply
+from knowlvcs.agents.mcp.toolbox import TOOLS
 from tests.agents.calls import Tools, connected
 from tests.support import item_record, write_export
 

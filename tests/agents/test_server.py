@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from mcp import MCPError
 
-from knowlvcs.agents.toolbox import TOOLS
+from knowlvcs.agents.mcp.toolbox import TOOLS
 from knowlvcs.locks import locked
 from tests.agents.calls import connected, greet, request
 from tests.support import item_record, write_export

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from knowlvcs.agents import json_text
-from knowlvcs.agents.hosts import HOSTS
+from knowlvcs.agents.hosts import json_text
+from knowlvcs.agents.hosts.known_hosts import HOSTS
 from tests.agents.calls import connected
 from tests.support import Machine, git
 
@@ -398,7 +398,7 @@ def test_doctor_warns_of_a_config_that_does_not_parse(knowl):
 
 
 def test_doctor_fails_if_the_server_cannot_offer_its_tools(knowl, monkeypatch):
-    monkeypatch.delitem(sys.modules, "knowlvcs.agents.server", raising=False)
+    monkeypatch.delitem(sys.modules, "knowlvcs.agents.mcp.server", raising=False)
     monkeypatch.setitem(sys.modules, "mcp", None)
     (fault,) = faults(knowl, code=1)
     assert fault.startswith("error tools: The MCP server cannot start")

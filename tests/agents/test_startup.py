@@ -11,8 +11,8 @@ from hashlib import sha256
 
 import pytest
 
-from knowlvcs.agents import trace
-from knowlvcs.agents.trace import Trace, trace_file
+from knowlvcs.agents.mcp import trace
+from knowlvcs.agents.mcp.trace import Trace, trace_file
 from knowlvcs.locks import locked
 from tests.agents.calls import eventually, greet
 

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from knowlvcs.agents import reading_tools
-from knowlvcs.agents.replies import MAX_CHARS, json_reply, list_reply
-from knowlvcs.agents.toolbox import TOOLS
+from knowlvcs.agents.mcp import reading_tools
+from knowlvcs.agents.mcp.replies import MAX_CHARS, json_reply, list_reply
+from knowlvcs.agents.mcp.toolbox import TOOLS
 from tests.agents.calls import Tools
 from tests.support import RICH, item_record, write_export
 
@@ -249,7 +249,7 @@ def test_no_value_of_any_argument_is_an_unexpected_error(tools):
 
 
 def test_a_fault_of_ours_is_a_tool_error_and_is_logged(tools, monkeypatch):
-    monkeypatch.setattr(reading_tools.search, "query", lambda *_: 1 / 0)
+    monkeypatch.setattr(reading_tools.reading, "query", lambda *_: 1 / 0)
     (text,), refused = tools.send("knowl_query", {"query": "x"})
     assert refused and "ZeroDivisionError" in text and "Traceback" in tools.logged[0]
 
@@ -454,4 +454,36 @@ def test_every_tool_that_gives_an_item_says_that_it_is_in_conflict(tools, knowl,
     assert "in conflict" in tools.text("context", tokenBudget=99, query="opens")
     assert "in conflict" in tools.text("state") and "in conflict" in tools.text("recent")
     tools.json("update", id=item, content="Opens at eight.")
-    assert "Opens at six." in tools.note and "restore" in tools.note
+    assert (
+        "Opens at six." in tools.note
+        and f"knowl_query with id {item} and asOf" in tools.note
+        and "--" not in tools.note
+    )
+
+
+def test_refusals_name_the_calls_own_arguments_in_whole_sentences(tools, knowl):
+    key = {"conflictKey": "k", "conflictExclusive": True}
+    held, private = tools.store("Holder", **key), tools.store("Private", local=True)
+    fact = {"title": "Rival", "content": "Text.", "category": "fact"}
+    refusals = {
+        f"store the new one with supersedes: {held}.": tools.refuse("store", **fact, **key),
+        "store it without local.": tools.refuse("store", **fact, local=True, supersedes=held),
+        "since must be a date or time.": tools.refuse("log", since="x"),
+        f"take it as itemId: {held}.": tools.refuse("log", revisions=held),
+        "Add local.": tools.refuse("diff", start=knowl.json("log", "--private")[0]["id"]),
+        "add at: REV.": tools.refuse("restore", id=private),
+        f"See knowl_log with itemId {held}.": tools.refuse("restore", id=held, at="2020-01-01"),
+        "See knowl_log.": tools.refuse("diff", start="HEAD~9"),
+    }
+    assert [said for words, said in refusals.items() if words not in said or "--" in said] == []
+
+
+def test_the_fix_for_a_broken_rule_is_a_tool_call(tools, knowl, machine):
+    one, two = tools.store("One"), tools.store("Two")
+    other = machine("other", init=False)
+    other.run("clone", knowl.root, ".")
+    other.run("supersede", one, two)
+    knowl.run("supersede", two, one)
+    knowl.run("remote", "add", "origin", other.root)
+    fix = f"knowl_update with id {min(one, two)} and status active"
+    assert tools.json("sync")["pull"]["broken"][0]["fix"] == tools.json("conflicts")[0]["fix"] == fix

@@ -4,7 +4,7 @@ from contextlib import redirect_stdout
 from hypothesis import given
 from hypothesis import strategies as st
 
-from knowlvcs.cli.graph import Graph
+from knowlvcs.cli.render.graph import Graph
 
 
 def draw(history, encoding="utf-8"):

@@ -10,7 +10,12 @@ from tests.support import RICH
 SLOW = {
     *("anyio", "asyncio", "dulwich", "huggingface_hub", "logging", "mcp", "numpy", "onnxruntime", "pydantic"),
     *("rich", "ssl", "tokenizers", "tomlkit", "urllib3", "http", "importlib.metadata", "concurrent"),
-    *("knowlvcs.agents", "knowlvcs.exchange", "knowlvcs.projections.vault", "knowlvcs.store.vectors"),
+    *(
+        "knowlvcs.agents",
+        "knowlvcs.exchange",
+        "knowlvcs.projections.files.vault",
+        "knowlvcs.projections.vectors.project_vectors",
+    ),
 }
 SCRIPT = """import sys
 before = set(sys.modules)

@@ -128,3 +128,29 @@ def test_an_imported_handoff_stays_private(knowl, tmp_path):
         ["k"],
         [],
     )
+
+
+def test_a_dry_push_shows_what_would_leave_even_when_a_pull_must_come_first(pair):
+    laptop, desk, _ = pair
+    laptop.store("Theirs")
+    desk.store("Mine")
+    result = desk.run("push", "--dry-run", code=1)
+    assert "Mine" in result.out and "Theirs" not in result.out and "have not pulled" in result.err
+
+
+def test_a_skill_in_conflict_is_marked(pair, tmp_path):
+    laptop, desk, _ = pair
+    (folder := tmp_path / "tides").mkdir()
+    for side in (laptop, desk):
+        (folder / "SKILL.md").write_text(side.root.name)
+        side.run("skill", "add", folder)
+    desk.run("pull")
+    assert (
+        desk.json("skill", "list")[0]["conflicted"]
+        == desk.json("skill", "read", "tides")["conflicted"]
+        == ["package"]
+    )
+    assert (
+        "in conflict" in desk.run("skill", "list").out
+        and "in conflict" in desk.run("skill", "read", "tides").err
+    )

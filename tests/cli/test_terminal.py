@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from knowlvcs.cli import terminal
+from knowlvcs.cli.render import terminal
 from tests.support import item_record, write_export
 
 HOSTILE = "[bold]x\x1b]0;title\x07\x1b[2J\x9b5m\r\x08\u202e\0"

@@ -13,7 +13,7 @@ from pathlib import Path
 from typer.main import get_command
 
 import knowlvcs
-from knowlvcs.agents.toolbox import RESOURCES, TOOLS
+from knowlvcs.agents.mcp.toolbox import RESOURCES, TOOLS
 from knowlvcs.cli.main import app
 from knowlvcs.store.config import SETTINGS
 

@@ -31,4 +31,4 @@ print(*sys.modules)
 
 def test_no_module_needs_posix_to_be_imported():
     imported = subprocess.check_output([sys.executable, "-c", SCRIPT], text=True).split()
-    assert {"knowlvcs.files", "knowlvcs.exchange.git_process", "knowlvcs.agents.server"} <= set(imported)
+    assert {"knowlvcs.files", "knowlvcs.checkout.git_process", "knowlvcs.agents.mcp.server"} <= set(imported)

@@ -2,8 +2,8 @@
 
 import pytest
 
+from knowlvcs.app.sync import clone
 from knowlvcs.errors import InvalidInputError
-from knowlvcs.exchange.cloning import clone
 from knowlvcs.store.host import Host
 from knowlvcs.store.project import Project
 

@@ -13,12 +13,12 @@ from hashlib import sha256
 import pytest
 from blake3 import blake3
 
+from knowlvcs.app.writing import writing
 from knowlvcs.exchange.remotes import choose, git_layout, git_objects, open_remote, pack_remote
 from knowlvcs.exchange.remotes.interfaces import PackEntry, lasting_packs
 from knowlvcs.knowledge.keys import ITEMS
 from knowlvcs.objects.commit import read_commit, write_merge
-from knowlvcs.objects.transaction import OBJECT_SPACE
-from knowlvcs.store.seam import writing
+from knowlvcs.objects.db.transaction import OBJECT_SPACE
 from tests.exchange.servers import *  # noqa: F403
 from tests.exchange.servers import REF, configure, install, script
 from tests.support import Machine, git, item_record, write_export

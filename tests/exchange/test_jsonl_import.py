@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from knowlvcs.exchange import source
+from knowlvcs.exchange import input_file as source
 from tests.support import RICH, item_record, write_export
 
 TOKEN = "gh" + "p_" + "a1" * 18

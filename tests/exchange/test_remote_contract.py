@@ -4,12 +4,13 @@ from contextlib import closing
 
 import pytest
 
+from knowlvcs.app import items as editing
+from knowlvcs.app.writing import writing
 from knowlvcs.errors import UnseenHeadError
 from knowlvcs.exchange.remotes import choose, open_remote
 from knowlvcs.knowledge.keys import ITEMS
 from knowlvcs.objects.envelope import id_of
-from knowlvcs.store import editing
-from knowlvcs.store.seam import writing
+from knowlvcs.refs.names import PRIVATE_HISTORY
 from tests.exchange.servers import *  # noqa: F403
 from tests.support import RICH
 
@@ -30,7 +31,7 @@ def test_a_clone_holds_the_shared_history_and_nothing_private(hub, machine):
     ana.run("import", RICH)
     with ana.open() as project:
         given = {"title": "Mine", "content": "Stays here.", "category": "fact"}
-        private = editing.store(project, given, private=True).item.id
+        private = editing.store(project, given, history=PRIVATE_HISTORY).item.id
     assert ana.json("push")["pushed"]
     assert not ana.json("push")["pushed"]
     new.run("clone", hub.url, ".")

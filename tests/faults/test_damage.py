@@ -14,8 +14,8 @@ from unittest.mock import ANY
 import pytest
 
 from knowlvcs.errors import DamagedError
-from knowlvcs.objects.database import Database
-from knowlvcs.projections.damage import is_damaged
+from knowlvcs.objects.db.database import Database
+from knowlvcs.store.sqlite_files import is_damaged
 from tests.faults.processes import assert_clean_refusal, forked
 from tests.faults.scenes import state_of
 from tests.support import Machine
@@ -198,9 +198,9 @@ def test_a_backup_can_be_restored_over_damaged_pages(laptop):
 
 def test_a_crash_elsewhere_is_not_blamed_on_the_store(knowl):
     def crash_in_a_command():
-        from knowlvcs.store import reading
+        from knowlvcs.app import projects
 
-        reading.status = lambda _: signal.raise_signal(signal.SIGSEGV)
+        projects.status = lambda _: signal.raise_signal(signal.SIGSEGV)
 
     assert_clean_refusal(forked(knowl.root, "status", prepare=crash_in_a_command), "Crashed with SIGSEGV")
 

@@ -107,4 +107,4 @@ def test_nothing_that_only_posix_has_is_needed_at_import():
     script = f"import asyncio, mcp, shutil, subprocess, uuid\n{WITHOUT_POSIX}"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert {"knowlvcs.locks", "knowlvcs.exchange.git_process"} <= set(done.stdout.split())
+    assert {"knowlvcs.locks", "knowlvcs.checkout.git_process"} <= set(done.stdout.split())

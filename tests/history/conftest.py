@@ -1,8 +1,8 @@
 import pytest
 
+from knowlvcs.app.writing import writing
 from knowlvcs.knowledge.edits import edit
-from knowlvcs.objects.transaction import Transaction
-from knowlvcs.store.seam import writing
+from knowlvcs.objects.db.transaction import Transaction
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from knowlvcs.cli.patches import marked_lines, runs
+from knowlvcs.cli.render.patches import marked_lines, runs
 
 
 def fields(change):

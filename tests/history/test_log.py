@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from knowlvcs.store import log_order
+from knowlvcs.history import log_order
 from tests.support import item_record, write_export
 
 

@@ -89,8 +89,10 @@ def test_a_write_that_ends_a_conflict_says_what_it_dropped_and_how_to_get_it_bac
     laptop.run("pull")
     warning = laptop.run(*ending.replace("ID", item).split()).err
     assert "Desk's content 'Theirs.'" in warning and laptop.json("conflicts") == []
-    laptop.run(*re.search("`knowl (.*)`", warning)[1].split())
-    assert values(laptop, item) == ["Theirs."]
+    way_back, reading = (command.split() for command in re.findall("`knowl (.*?)`", warning))
+    assert laptop.json(*reading)["content"] == "Theirs."
+    laptop.run(*way_back)
+    assert values(laptop, item) == ["Mine.", "Theirs."]
 
 
 def test_the_advice_after_an_undo_holds_when_the_head_has_moved_on(pair):
@@ -211,3 +213,27 @@ def test_an_import_of_new_evidence_reads_no_earlier_versions(knowl, tmp_path, re
 
     costs = list(map(cost, range(20)))
     assert costs[-1] == costs[3] and len(knowl.json("evidence", "k")) == 20
+
+
+@pytest.mark.parametrize("rewind", ["snapshot restore before --confirm", "revert HEAD"])
+def test_a_rewind_past_a_share_makes_the_item_private_again(knowl, rewind):
+    knowl.store("Shared")
+    item = knowl.store("Private", None, "--local")
+    knowl.run("snapshot", "create", "before")
+    knowl.run("share", item)
+    assert "private again" in knowl.run(*rewind.split()).err
+    assert knowl.items()[item]["local"]
+
+
+def test_peers_that_each_revert_their_side_of_a_conflict_keep_both_values_and_agree(contested):
+    laptop, desk, item = contested
+    theirs = desk.head()
+    laptop.run("pull")
+    desk.run("pull")
+    laptop.run("revert", "mine")
+    desk.run("revert", theirs)
+    laptop.run("sync")
+    assert laptop.json("log")[0]["operation"] == "reconcile" and laptop.head() == desk.head()
+    (conflict,) = laptop.json("conflicts")
+    written = {write["value"]: write["author"] for write in (conflict["current"], *conflict["others"])}
+    assert written == {"Mine.": "Tester", "Theirs.": "Desk"} and item in desk.items()

@@ -11,7 +11,9 @@ import pytest
 import zstandard
 
 from fuzz.targets import HEADER, framed, with_manifest
-from knowlvcs.exchange import jsonl_frame, reuse, source
+from knowlvcs.exchange import input_file as source
+from knowlvcs.exchange import repetition as reuse
+from knowlvcs.exchange.jsonl import frame as jsonl_frame
 from knowlvcs.exchange.remotes import git_objects, pack_remote
 from knowlvcs.knowledge import fields, keys, skill
 from knowlvcs.objects import codec, envelope, pack

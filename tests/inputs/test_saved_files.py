@@ -6,7 +6,7 @@ import json
 import pytest
 
 from fuzz.targets import LATER, export_lines, with_manifest
-from knowlvcs.projections.marked_block import lines_inside
+from knowlvcs.marked_block import lines_inside
 from tests.support import git, item_record, write_export
 
 CLEAN = with_manifest(export_lines("TITLE", LATER).replace(b"TITLE", "Größe\u2028東京 🚢".encode()))

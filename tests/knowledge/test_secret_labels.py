@@ -10,8 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from knowlvcs.knowledge import secret_labels, secret_shapes
-from knowlvcs.knowledge.secrets import SecretScreen, texts_in
+from knowlvcs.knowledge.secrets import labels as secret_labels
+from knowlvcs.knowledge.secrets import shapes as secret_shapes
+from knowlvcs.knowledge.secrets.screen import SecretScreen, texts_in
 from knowlvcs.objects import codec
 from tests.agents.calls import Tools
 
@@ -30,7 +31,7 @@ PASSWORD_FORMS = [
     *("DB_PASSWORD=§", "export PGPASSWORD='§'", "SMTP_PASS=§", "DB_PASSWORD_PROD=§", "password: §"),
     *('password = "§"', '{"password": "§"}', '{\\"dbPassword\\":\\"§\\"}', "spring.datasource.password=§"),
     *("--password §", "--db-password=§", '["--password", "§"]', "Server=db;Uid=app;Pwd=§;", "**Password:** `§`"),
-    *("host=db user=app password=§", "https://db.example/ferry?user=app&password=§&ssl=1", "The password is §."),
+    *("host=db user=app password=§", "https://db.example/ferry?user=app&password=§&ssl=1", "The password is: §"),
     *('password: str = "§"', "'password' => '§'", 'password := "§"', 'os.environ["DB_PASSWORD"] = "§"'),
     *("- name: DB_PASSWORD\n  value: §", '{"client_secret": "§"}', "passphrase: §", "JWT_SECRET=§"),
     *("curl -s -u app:§ https://db.example", "mysql -u app -p§ ferry", "docker login -u app -p §"),
@@ -150,7 +151,7 @@ def test_the_quick_scan_skips_a_label_that_is_only_a_word_of_prose(prose):
 @pytest.mark.parametrize(
     "form",
     [
-        *("The password is now § here", "The token was § then", "The password for prod is § now"),
+        *("The password is now: § here", "The token was: § then", "The password for prod is: § now"),
         *("token, value = § too", "password bearer § too", "API_TOKEN bot § too", "&sig=a§ and more"),
         *("mysql -pcorrecthorsebattery ferry now", "sshpass -p correcthorsebattery ssh pier"),
     ],

@@ -1,7 +1,7 @@
 import pytest
 
 from knowlvcs.errors import InvalidInputError
-from knowlvcs.knowledge.secrets import SecretScreen
+from knowlvcs.knowledge.secrets.screen import SecretScreen
 
 
 def url(password):

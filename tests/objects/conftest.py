@@ -1,6 +1,6 @@
 import pytest
 
-from knowlvcs.objects.database import Database
+from knowlvcs.objects.db.database import Database
 
 
 @pytest.fixture

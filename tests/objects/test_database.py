@@ -8,18 +8,18 @@ from contextlib import contextmanager
 import pytest
 
 from knowlvcs.errors import DamagedError, InvalidInputError, UnsupportedFormatError
-from knowlvcs.objects import environment
-from knowlvcs.objects.database import Database
+from knowlvcs.objects.db import environment
+from knowlvcs.objects.db.database import Database
+from knowlvcs.objects.db.generations import POINTER_FILE
+from knowlvcs.objects.db.receipt import RECEIPT_FILE
 from knowlvcs.objects.envelope import MAX_OBJECT_SIZE, id_of
-from knowlvcs.objects.generations import POINTER_FILE
-from knowlvcs.objects.receipt import RECEIPT_FILE
 
 KIND = 24
 PRELUDE = """
 import os, sys
 from pathlib import Path
-from knowlvcs.objects import environment
-from knowlvcs.objects.database import Database
+from knowlvcs.objects.db import environment
+from knowlvcs.objects.db.database import Database
 environment.HEADROOM = 2**16
 database = Database(Path(sys.argv[1]))
 def pause():

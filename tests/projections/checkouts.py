@@ -4,20 +4,23 @@ import os
 import subprocess
 import sys
 
-from knowlvcs.exchange import importing
-from knowlvcs.exchange.jsonl_import import ImportOptions
-from knowlvcs.store import editing, location
-from knowlvcs.store.checkouts import NAMES, catch_up_files, file_drift, rebuild_files
+from knowlvcs.app import files as importing
+from knowlvcs.app import items as editing
+from knowlvcs.app.terms import history_for
+from knowlvcs.app.writing import writing
+from knowlvcs.exchange.jsonl.reader import ImportOptions
+from knowlvcs.projections.files.projection import NAMES, catch_up_files, file_drift, rebuild_files
+from knowlvcs.store import location
 from knowlvcs.store.host import Host
 from knowlvcs.store.project import Project
-from knowlvcs.store.seam import writing
 from tests.support import write_export
 
 _DYING = """
 import os, sys
 from pathlib import Path
-from knowlvcs.store import editing, skills
-from knowlvcs.store.checkouts import catch_up_files
+from knowlvcs.app import items as editing
+from knowlvcs.app import skills
+from knowlvcs.projections.files.projection import catch_up_files
 from knowlvcs.store.project import Project
 
 left = int(sys.argv[1])
@@ -64,7 +67,7 @@ class Site:
         self, title, content="Some content.", category="fact", *, private=False, supersedes=None, **more
     ):
         given = {"title": title, "content": content, "category": category, **more}
-        return self.do(editing.store, given, private=private, supersedes=supersedes).item.id
+        return self.do(editing.store, given, history=history_for(private), supersedes=supersedes).item.id
 
     def update(self, item_id, **given):
         self.do(editing.update, item_id, given)

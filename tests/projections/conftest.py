@@ -4,9 +4,9 @@ from importlib.util import find_spec
 import pytest
 
 from knowlvcs.errors import RemoteError
-from knowlvcs.projections.model_files import download_model
+from knowlvcs.projections.vectors.model_files import download_model
+from knowlvcs.projections.vectors.models import MODEL
 from knowlvcs.store.config import SETTINGS
-from knowlvcs.store.models import MODEL
 from tests.support import RICH
 
 

@@ -7,11 +7,12 @@ import sqlite3
 from contextlib import closing
 
 from knowlvcs.knowledge.keys import ITEMS
-from knowlvcs.objects.transaction import OBJECT_SPACE
-from knowlvcs.projections.index import Filter, Index
-from knowlvcs.projections.ranking import rank
+from knowlvcs.objects.db.transaction import OBJECT_SPACE
+from knowlvcs.projections import listing
+from knowlvcs.projections.search.index import Filter, Index
+from knowlvcs.projections.search.ranking import rank
+from knowlvcs.projections.search.words import terms_of
 from knowlvcs.projections.versions import Versions
-from knowlvcs.projections.words import terms_of
 from knowlvcs.store import registry
 from tests.projections.checkouts import files_in
 
@@ -27,7 +28,7 @@ def sql(knowl, file, statement, *values):
 
 def drop_derived(knowl):
     """Delete all that the registry calls derived."""
-    patterns = [entry.name for entry in registry.FILES if entry.kind == registry.DERIVED]
+    patterns = [entry.name for entry in listing.FILES if entry.kind == registry.DERIVED]
     paths = [path for pattern in patterns for path in knowl.folder.glob(pattern)]
     for path in (*paths, knowl.root / "notes", knowl.root / "AGENTS.md"):
         if path.is_dir():
@@ -101,7 +102,7 @@ def all_rows(knowl, more_words=()):
     ):
         rows = {"index": index.contents(), "history": versions.contents()}
     if (knowl.folder / "vectors.db").exists():
-        rows["vectors"] = sorted(sql(knowl, "vectors.db", "SELECT id, private, hash, vector FROM vectors"))
+        rows["vectors"] = sorted(sql(knowl, "vectors.db", "SELECT id, history, hash, vector FROM vectors"))
     return {**rows, "answers": index_rows(knowl, more_words, scores=True)}
 
 

@@ -8,12 +8,12 @@ import pytest
 
 from knowlvcs.errors import KnowlError
 from knowlvcs.knowledge.keys import ITEMS
-from knowlvcs.projections.index import Index
-from knowlvcs.projections.vault_folder import sealed
+from knowlvcs.projections.files.vault_folder import sealed
+from knowlvcs.projections.findings import OK, Finding
+from knowlvcs.projections.search.index import Index
+from knowlvcs.projections.vectors import models
 from knowlvcs.projections.versions import Versions
-from knowlvcs.store import models
 from knowlvcs.upkeep import doctor
-from knowlvcs.upkeep.findings import OK, Finding
 from tests.projections.derived_state import (
     all_rows,
     checked_out,

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from knowlvcs.errors import InvalidInputError
-from knowlvcs.projections.agent_text import as_typed
+from knowlvcs.marked_block import markers, splice
 from knowlvcs.projections.drift import Drift
-from knowlvcs.projections.marked_block import markers, splice
+from knowlvcs.projections.files.agent_text import as_typed
 from tests.projections.checkouts import Site
 from tests.support import item_record
 

@@ -9,8 +9,8 @@ import pytest
 from knowlvcs import Memory
 from knowlvcs.errors import KnowlError
 from knowlvcs.projections import sqlite_check
-from knowlvcs.projections.index import Index
-from knowlvcs.projections.words import searchable, varies_by_python
+from knowlvcs.projections.search.index import Index
+from knowlvcs.projections.search.words import searchable, varies_by_python
 from tests.projections.derived_state import sql
 
 # Unicode 15 added this letter, which normalises to a Cyrillic one from Python 3.12 on.

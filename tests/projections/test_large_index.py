@@ -5,10 +5,10 @@ import sqlite3
 
 import pytest
 
-from knowlvcs.projections import index_feed, ranking
-from knowlvcs.projections.index import Filter
-from knowlvcs.projections.ranking import rank
-from knowlvcs.store.indexes import with_index
+from knowlvcs.projections.indexes import with_index
+from knowlvcs.projections.search import index_feed, ranking
+from knowlvcs.projections.search.index import Filter
+from knowlvcs.projections.search.ranking import rank
 from tests.support import item_record, write_export
 
 LATER = "2026-02-01T00:00:00.000Z"

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from knowlvcs.projections.model_files import find_model
-from knowlvcs.store import models
-from knowlvcs.store.indexes import with_versions
+from knowlvcs.projections.indexes import with_versions
+from knowlvcs.projections.vectors import models
+from knowlvcs.projections.vectors.model_files import find_model
 from tests.projections.checkouts import files_in
 from tests.projections.derived_state import (
     all_rows,

@@ -1,8 +1,10 @@
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from knowlvcs.projections.marked_block import splice
-from knowlvcs.store import models, registry
+from knowlvcs.marked_block import splice
+from knowlvcs.projections import listing
+from knowlvcs.projections.vectors import models
+from knowlvcs.store import registry
 from knowlvcs.store.config import SETTINGS
 from tests.projections.derived_state import matches_golden
 from tests.support import git
@@ -12,7 +14,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "storage.md"
 
 def unnamed(knowl):
     with knowl.open() as project, project.read() as views:
-        return list(registry.unregistered(project.folder, views.txn))
+        return list(registry.unregistered(project.folder, views.txn, listing.FILES))
 
 
 def test_the_registry_names_all_that_a_well_used_store_holds(ferry, machine, model, tmp_path):
@@ -55,7 +57,7 @@ def test_a_file_or_key_space_that_it_does_not_name_is_found(knowl):
 
 
 def test_it_names_every_setting_that_places_a_file():
-    assert {key for key in SETTINGS if key.endswith(".path")} <= {e.name for e in registry.WORKING_TREE}
+    assert {key for key in SETTINGS if key.endswith(".path")} <= {e.name for e in listing.WORKING_TREE}
 
 
 def test_the_manual_shows_the_registry():
@@ -65,7 +67,7 @@ def test_the_manual_shows_the_registry():
 
     tables = (
         table("LMDB key space", registry.KEY_SPACES)
-        + table("In the store's folder", registry.FILES)
-        + table("Outside it", registry.WORKING_TREE)
+        + table("In the store's folder", listing.FILES)
+        + table("Outside it", listing.WORKING_TREE)
     )
     matches_golden(PAGE, splice(PAGE.read_bytes(), "registry", tables + "\n").decode())

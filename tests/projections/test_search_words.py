@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from knowlvcs import Memory
-from knowlvcs.projections.index import Index
+from knowlvcs.projections.search.index import Index
 from tests.agents.calls import Tools
 from tests.projections.derived_state import sql
 from tests.support import item_record, write_export

@@ -9,12 +9,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from knowlvcs.app import items as editing
+from knowlvcs.app import sync
 from knowlvcs.errors import InvalidInputError
-from knowlvcs.exchange import remotes, sync
+from knowlvcs.exchange import remotes
 from knowlvcs.knowledge.storage import Records
-from knowlvcs.projections import vault_catalog, vault_folder
 from knowlvcs.projections.drift import Drift
-from knowlvcs.store import checkouts, editing
+from knowlvcs.projections.files import projection as checkouts
+from knowlvcs.projections.files import vault_catalog, vault_folder
 from tests.projections.checkouts import Site, files_in
 from tests.support import RICH, git, item_record
 
@@ -290,7 +292,9 @@ def test_many_writers_at_once_leave_the_files_at_the_head(site):
     code = """
 import sys
 from pathlib import Path
-from knowlvcs.store import checkouts, editing, project
+from knowlvcs.app import items as editing
+from knowlvcs.projections.files import projection as checkouts
+from knowlvcs.store import project
 opened = project.Project.open(Path.cwd())
 for n in range(5):
     editing.store(opened, dict(title=f"{sys.argv[1]} {n}", content="Text.", category="decision"))

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from knowlvcs.knowledge.skill import check_paths
-from knowlvcs.projections.markdown import code, literal, one_line, prose, yaml_text
-from knowlvcs.projections.vault_names import page_path
+from knowlvcs.projections.files.markdown import code, literal, one_line, prose, yaml_text
+from knowlvcs.projections.files.vault_names import page_path
 from tests.projections.checkouts import Site, files_in
 from tests.support import RICH, item_record
 

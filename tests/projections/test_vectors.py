@@ -15,14 +15,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from knowlvcs import Memory
+from knowlvcs.app.writing import writing
 from knowlvcs.locks import locked
 from knowlvcs.projections.drift import Drift
-from knowlvcs.projections.model_files import find_model
-from knowlvcs.store import models, vectors
+from knowlvcs.projections.vectors import models
+from knowlvcs.projections.vectors import project_vectors as vectors
+from knowlvcs.projections.vectors.embedding import current_states
+from knowlvcs.projections.vectors.model_files import find_model
 from knowlvcs.store.config import SETTINGS
-from knowlvcs.store.embedding import current_states
 from knowlvcs.store.host import user_folder
-from knowlvcs.store.seam import writing
 from tests.support import item_record, write_export
 
 DEFAULT = SETTINGS[models.MODEL].default

@@ -2,7 +2,7 @@ import pytest
 
 from knowlvcs.errors import DamagedError, InvalidInputError, NotFoundError
 from knowlvcs.objects.commit import write_commit
-from knowlvcs.objects.database import Database
+from knowlvcs.objects.db.database import Database
 from knowlvcs.objects.tree import EMPTY_TREE
 from knowlvcs.refs import names
 from knowlvcs.refs.names import MAIN, PRIVATE, RefMovedError, list_refs, read_ref, reflog

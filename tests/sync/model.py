@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 class Operation:
     made: dict = field(default_factory=dict)  # From a write to its value.
     replaced: set = field(default_factory=set)
+    yielding: set = field(default_factory=set)
     erased: set = field(default_factory=set)
     copies: dict = field(default_factory=dict)  # From an erased key to the key that stands for it.
 
@@ -59,19 +60,6 @@ def is_live(live, key):
     return current(existence, "exists") and not any(existence.keys() <= set(mark["saw"]) for mark in purges)
 
 
-def may_return(known, write):
-    """If two peers each take back one of a field's two writes, a merge keeps both, since a field needs a value."""
-
-    def only_drops(operation):
-        places = ({other[:2] for other in writes} for writes in (operation.replaced, operation.made))
-        return write[:2] in next(places) - next(places)
-
-    dropping = [operation for operation in known if only_drops(operation)]
-    imported = any(other[:2] == write[:2] and is_imported(other[2]) for op in known for other in op.made)
-    is_required = ":" not in write[1]
-    return is_required and len(dropping) + imported > 1 and any(write in op.replaced for op in dropping)
-
-
 def is_imported(stamp):
     return stamp[24] == "f"
 
@@ -85,6 +73,8 @@ def may_lack(known, held, write, exported_as):
     """
     key, name, _ = write
     if name in ("mark:purge", "tier"):  # A purge may yield, and a file spells out the default tier.
+        return True
+    if any(write in operation.yielding for operation in known):
         return True
     looks = {
         other: {"a tag"} if name.startswith("tag:") else {repr(value), *exported_as.get(other, ())}

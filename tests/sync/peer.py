@@ -4,7 +4,7 @@ import io
 import random
 from datetime import UTC, datetime, timedelta
 
-from knowlvcs.exchange import exporting
+from knowlvcs.app import files as exporting
 from knowlvcs.exchange.remotes import make_address
 from knowlvcs.knowledge.edits import is_live, restorable
 from knowlvcs.store import location
@@ -15,7 +15,15 @@ from tests.sync import model
 
 START = datetime(2026, 6, 1, tzinfo=UTC)
 # What a write tells of its effects. Any other warning is of something that went wrong.
-EXPECTED = (" is shared. Its private", "ended a conflict", "stays retired", "share no commit", "stays erased")
+EXPECTED = (
+    " is shared. Its private",
+    "ended a conflict",
+    "stays retired",
+    "share no commit",
+    "stays erased",
+    "is private again",
+    "is in conflict",
+)
 
 
 def fail_on_warning(message):
@@ -78,11 +86,12 @@ class Peer:
         exporting.export_to(self.project, out, file_format)
         return out.getvalue()
 
-    def learn_own_writes(self, *, is_rewind=False):
+    def learn_own_writes(self, *, picks=False, may_yield=False):
         """Tell the model of the operation that this peer has just made.
 
         Only the new writes are read from the store. What they replace is the model's own rule: all
-        that the peer had seen in that field. A rewind picks what it replaces, so its caller checks that.
+        that the peer had seen in that field. A revert or an undo `picks` what it replaces, so its caller checks
+        that. What a rewind wrote or deleted `may_yield` to the work of a peer that never saw it.
         """
         before, seen = self.writes, model.live_writes(self.known)
         self.look()
@@ -91,10 +100,16 @@ class Peer:
             old, new = before.get(place, {}), self.writes.get(place, {})
             made = {(*place, stamp): value for stamp, value in new.items() if stamp not in old}
             operation.made |= made
-            if is_rewind:
+            if picks:
                 operation.replaced |= {(*place, stamp) for stamp in old.keys() - new.keys()}
             elif made or (not new and ":" in place[1]):
                 operation.replaced |= {(*place, stamp) for stamp in (*seen.get(place, ()), *old)}
+        if may_yield:
+            deleted = {
+                key for (key, name, _), value in operation.made.items() if (name, value) == ("exists", False)
+            }
+            held = {(*place, stamp) for place, writes in self.writes.items() for stamp in writes}
+            operation.yielding = operation.made.keys() | {write for write in held if write[0] in deleted}
         self.known |= {operation}
         return operation
 
@@ -104,12 +119,7 @@ class Peer:
         for place in live.keys() | self.writes.keys():
             held, expected = self.writes.get(place, {}), live.get(place, {})
             for stamp, value in held.items():
-                is_live_write = expected.get(stamp, ...) == value
-                assert is_live_write or model.may_return(self.known, (*place, stamp)), (
-                    self,
-                    place,
-                    "is back",
-                )
+                assert expected.get(stamp, ...) == value, (self, place, "is back")
             for stamp in expected.keys() - held.keys():
                 assert model.may_lack(self.known, self.writes, (*place, stamp), exported_as), (
                     self,
@@ -124,6 +134,6 @@ class Peer:
         contested = {(key, name) for key, record in self.records.items() for name in record.conflicts()}
         assert contested == model.in_conflict(self.writes)
         # These three are what a merge or a pulled erasure may rightly leave for a person.
-        findings = audit(self.project)["findings"]
-        assert [found for found in findings if found["check"] not in ("links", "cycles", "erasures")] == []
+        findings = audit(self.project).findings
+        assert [found for found in findings if found.check not in ("links", "cycles", "erasures")] == []
         self.is_checked = True

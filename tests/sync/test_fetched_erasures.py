@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from knowlvcs.refs.names import FETCHED_ERASURES, move_ref, read_ref
+from knowlvcs.refs.names import FETCHED_ERASURES, MAIN, move_ref, read_ref
 from tests.support import Machine, git
 
 
@@ -110,3 +110,19 @@ def test_a_backup_brings_its_erasures(machine, tmp_path, private):
     assert leaked in two.items()
     two.run("snapshot", "restore", "../all.knowl", "--confirm")
     assert list(two.items()) == [kept] and "was erased" in two.refuse("show", leaked)
+
+
+def test_a_pull_heals_a_store_that_a_push_by_the_first_release_left_with_a_hole(holed):
+    _, desk, stale, kept, _ = holed
+    with desk.open() as project, project.database.write() as txn:
+        move_ref(
+            txn,
+            MAIN,
+            read_ref(txn, MAIN),
+            bytes.fromhex(stale.head()),
+            time=project.host.now(),
+            operation="receive",
+        )
+    assert "knowl pull" in desk.run("audit", code=1).out
+    desk.run("pull")
+    assert list(desk.items()) == [kept] and desk.json("audit")["ok"]

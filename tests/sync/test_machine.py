@@ -22,20 +22,19 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
+from knowlvcs.app import conflicts, rewind, skills, snapshots, sync
+from knowlvcs.app import files as importing
+from knowlvcs.app import items as editing
+from knowlvcs.app.forgetting import Policy, collect, erase
 from knowlvcs.errors import InvalidInputError, NotFoundError, UnseenHeadError
-from knowlvcs.exchange import importing, sync
-from knowlvcs.exchange.jsonl_import import ImportOptions
+from knowlvcs.exchange.jsonl.reader import ImportOptions
 from knowlvcs.exchange.remotes import make_address
 from knowlvcs.knowledge.edits import restorable, visible
 from knowlvcs.objects.commit import read_commit
 from knowlvcs.objects.pack import Pack
 from knowlvcs.refs.ancestry import holds
-from knowlvcs.refs.names import MAIN, reflog
-from knowlvcs.store import conflicts, editing, rewind, sharing, skills
-from knowlvcs.store.merging import POLICIES
-from knowlvcs.upkeep import snapshots
-from knowlvcs.upkeep.erase import erase
-from knowlvcs.upkeep.gc import Policy, collect
+from knowlvcs.refs.names import MAIN, PRIVATE_HISTORY, reflog
+from knowlvcs.store.merge.heads import POLICIES
 from knowlvcs.upkeep.sweep import sweep
 from tests.support import git, item_record, read_export, write_export
 from tests.sync import model
@@ -257,7 +256,7 @@ class Sync(RuleBasedStateMachine):
         if "skill/tide" not in peer.erased:
             skills.add_skill(peer.project, folder)
             self.expect(peer, "skill/tide", {"exists": True})
-            assert skills.get_skill(peer.project, "tide")[0].data == text.encode()
+            assert skills.get_skill(peer.project, "tide").files[0].data == text.encode()
 
     @rule(who=peers, edition=st.integers(0, 2), policy=policies)
     def import_knowl_file(self, who, edition, policy):
@@ -283,14 +282,14 @@ class Sync(RuleBasedStateMachine):
         peer = self.peer(who)
         if key := pick(peer.keys("", live=at is not None), which):
             with suppress(NotFoundError, InvalidInputError):  # No such version, or a cycle.
-                _, changed = rewind.restore(peer.project, name_of(key), at)
+                changed = rewind.restore(peer.project, name_of(key), at).changed
                 self.expect(peer, key, {"exists": True} if changed else {})
 
     @staticmethod
     def took_back(peer, old, new):
         """Of the values that were live, only those that the step from `old` to `new` brought may have gone."""
         held = peer.writes
-        for key, name, stamp in peer.learn_own_writes(is_rewind=True).replaced:
+        for key, name, stamp in peer.learn_own_writes(picks=True, may_yield=True).replaced:
             value = held[key, name][stamp]
             if name.startswith(("mark:", "tag:")) or value in peer.writes.get((key, name), {}).values():
                 continue
@@ -306,7 +305,7 @@ class Sync(RuleBasedStateMachine):
     def revert(self, who, revision):
         peer = self.peer(who)
         try:
-            target = bytes.fromhex(rewind.revert(peer.project, revision)["target"])
+            target = bytes.fromhex(rewind.revert(peer.project, revision).target)
         except (NotFoundError, InvalidInputError):  # A merge, an erasure, or a cycle.
             return
         with peer.project.read() as views:
@@ -320,7 +319,7 @@ class Sync(RuleBasedStateMachine):
             report = rewind.undo(peer.project)
         except (NotFoundError, InvalidInputError):  # Nothing left, an erasure, or a join.
             return
-        if report.get("parted"):
+        if report.parted:
             peer.look()
             peer.known = self.known_at[peer.head]
             return
@@ -340,11 +339,11 @@ class Sync(RuleBasedStateMachine):
         peer = self.peer(who)
         if peer.snapshot is None:
             if peer.head:
-                peer.snapshot = snapshots.create(peer.project)["name"], peer.shown(), peer.known
+                peer.snapshot = snapshots.create(peer.project).name, peer.shown(), peer.known
             return
         (name, shown, known), peer.snapshot = peer.snapshot, None
-        snapshots.restore(peer.project, name, confirm=True)
-        peer.learn_own_writes()
+        snapshots.restore_snapshot(peer.project, name, confirm=True)
+        peer.learn_own_writes(may_yield=True)
         copies = [pair for operation in peer.known - known for pair in operation.copies.items()]
         now, unknowable = peer.shown(), {copy for _, copy in copies} | model.erased(known)
         for key in (shown.keys() | now.keys()) - peer.erased - unknowable:
@@ -374,16 +373,16 @@ class Sync(RuleBasedStateMachine):
             report = erase(peer.project, name_of(key), confirm=True, keep_current=keep_current)
             operation = peer.learn_own_writes()
             self.erased.add(key)
-            if not report["private"]:
+            if not report.private:
                 operation.erased = {key}
-                if keep_current and (copy := f"{key.split('/')[0]}/{report['keptAs']}") in peer.records:
+                if keep_current and (copy := f"{key.split('/')[0]}/{report.kept_as}") in peer.records:
                     operation.copies = {key: copy}
 
     @rule(who=peers)
     def store_privately(self, who):
         peer = self.peer(who)
         head, given = peer.head, {"title": PRIVATE_TEXT, "content": next(self.texts), "category": "fact"}
-        editing.store(peer.project, given, private=True)
+        editing.store(peer.project, given, history=PRIVATE_HISTORY)
         peer.look()
         assert peer.head == head
 
@@ -392,7 +391,7 @@ class Sync(RuleBasedStateMachine):
         peer = self.peer(who)
         if key := pick(sorted(peer.private), which):
             editing.update(peer.project, name_of(key), {"title": "shared"})
-            sharing.share(peer.project, name_of(key))
+            editing.share(peer.project, name_of(key))
             self.expect(peer, key, {"title": "shared"})
 
     # Exchange
@@ -414,9 +413,9 @@ class Sync(RuleBasedStateMachine):
     def merged(self, peer, offer, policy, report):
         """Check that the policy did what it says. Returns whether the merge was made."""
         head = peer.head
-        if report["refused"]:
+        if report.refused:
             peer.look()
-            assert policy == "fail" and report["divergent"] and peer.head == head
+            assert policy == "fail" and report.divergent and peer.head == head
             return False
         mine = self.arrived(peer, offer)
         new = {
@@ -425,28 +424,30 @@ class Sync(RuleBasedStateMachine):
             if any(value not in mine.get(place, {}).values() for value in peer.writes[place].values())
         }
         assert not (policy == "fail" and new)
-        assert {entry["id"] for entry in report["divergent"]} >= {key.split("/")[1] for key, _ in new}
+        assert {entry.id for entry in report.divergent} >= {key.split("/")[1] for key, _ in new}
+        self.learn_restamps(peer, policy, mine, offer.writes)
         if side := {"skip": mine, "theirs": offer.writes}.get(policy):
-            self.learn_restamps(peer, mine, offer.writes)
             for place in new & side.keys():
                 if (wanted := model.current(side[place], place[1])) in peer.writes[place].values():
                     assert model.current(peer.writes[place], place[1]) == wanted
         return True
 
     @staticmethod
-    def learn_restamps(peer, *sides):
-        """A policy's pick is a new write, which replaces the latest one of the same value."""
-        live, restamp = model.live_writes(peer.known), model.Operation()
+    def learn_restamps(peer, policy, mine, yours):
+        """A merge makes a new write only for a policy's pick, or for a field whose writes have all been dropped."""
+        restamp = model.Operation()
         for place, writes in peer.writes.items():
-            sent = {stamp: value for side in sides for stamp, value in side.get(place, {}).items()}
+            sent = mine.get(place, {}) | yours.get(place, {})
             for stamp in writes.keys() - sent.keys():
-                gone = (
-                    old
-                    for old in sent.keys() & live[place].keys() - writes.keys()
-                    if sent[old] == writes[stamp]
-                )
+                is_emptied = len(sent) == len(mine.get(place, ())) + len(
+                    yours.get(place, ())
+                ) and sent.keys().isdisjoint(writes)
+                assert is_emptied or policy in ("skip", "theirs")
+                gone = sorted(old for old in sent.keys() - writes.keys() if sent[old] == writes[stamp])
+                live = [old for old in gone if old in model.live_writes(peer.known).get(place, ())]
+                assert gone
                 restamp.made[(*place, stamp)] = writes[stamp]
-                restamp.replaced.add((*place, max(gone)))
+                restamp.replaced |= {(*place, old) for old in (gone if is_emptied else live[-1:])}
         peer.known |= {restamp}
 
     def pull_from(self, peer, source, policy):
@@ -496,7 +497,7 @@ class Sync(RuleBasedStateMachine):
     @rule(who=peers, policy=policies)
     def sync_with_hub(self, who, policy):
         peer = self.peer(who)
-        if self.merged(peer, self.at_hub, policy, sync.sync(peer.project, self.hub, policy)["pull"]):
+        if self.merged(peer, self.at_hub, policy, sync.sync(peer.project, self.hub, policy).pull):
             self.at_hub = Offer.of(peer)
 
     @rule(who=peers)
@@ -540,9 +541,13 @@ class Sync(RuleBasedStateMachine):
         assert {peer.head for peer in self.peers} == {first.head}
         self.every_store_matches_the_model()
         assert not any(PRIVATE_TEXT.encode() in raw for raw in Pack(first.exported("bundle")).objects())
-        listed = [entry for entry in conflicts.list_conflicts(first.project) if "field" in entry]
+        listed = [
+            entry
+            for entry in conflicts.list_conflicts(first.project)
+            if isinstance(entry, conflicts.Conflict)
+        ]
         assert len(listed) == len(model.in_conflict(first.writes))
-        assert all(write["author"] for entry in listed for write in (entry["current"], *entry["others"]))
+        assert all(write.author for entry in listed for write in (entry.current, *entry.others))
 
     def every_route_delivers_the_same(self):
         source = self.peers[0]

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from knowlvcs.app.writing import writing
 from knowlvcs.objects.commit import tree_of, write_merge
 from knowlvcs.objects.pack import Pack
 from knowlvcs.refs.names import read_ref, remote_ref
-from knowlvcs.store.seam import writing
 from tests.support import git
 
 

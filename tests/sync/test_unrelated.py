@@ -192,3 +192,44 @@ def test_a_purge_yields_when_a_peer_retires_or_rewrites_the_survivor(machine, cl
     two.run("import", "../one.knowl")
     assert one.head() == two.head()
     assert (one.items()[duplicate]["status"], one.json("conflicts")) == ("active", [])
+
+
+@pytest.mark.parametrize("way", ["import", "backup"])
+def test_taking_back_a_copy_of_another_store_costs_that_store_nothing(machine, way):
+    one, two = machine("one"), machine("two")
+    theirs, mine = one.store("Theirs", None, "--tag", "kept"), two.store("Mine")
+    one.run("export", "../all.jsonl")
+    one.run("export", "../all.knowl")
+    before = one.items()[theirs]
+    command = {"import": "import ../all.jsonl", "backup": "snapshot restore ../all.knowl --confirm"}[way]
+    assert ("share no commit" in two.run(*command.split()).err) == (way == "backup")
+    two.run("undo")
+    two.run("sync", one.root)
+    assert (set(one.items()), one.json("conflicts")) == ({theirs, mine}, [])
+    assert [one.items()[theirs][name] for name in ("content", "tags")] == [before["content"], ["kept"]]
+
+
+@pytest.mark.parametrize(
+    "undone", ["import ../all.jsonl", "update ID --content Mine. --untag old", "forget ID"]
+)
+def test_work_that_was_undone_before_it_was_synced_does_not_fight_a_teammates_edit(machine, clone, undone):
+    one = machine("one")
+    item = one.store("Gate", "Base.", "--tag", "old")
+    two = clone(one, "two")
+    one.run("update", item, "--content", "Theirs.", "--tag", "new", "--untag", "old")
+    one.run("export", "../all.jsonl")
+    two.run(*undone.replace("ID", item).split())
+    two.run("undo")
+    two.run("sync")
+    assert ([one.items()[item][name] for name in ("content", "tags")], one.json("conflicts")) == (
+        ["Theirs.", ["new"]],
+        [],
+    )
+
+
+def test_an_erased_id_shows_that_two_stores_are_one_project(machine, copy):
+    one = machine("one")
+    item = one.store("Leaked")
+    two = copy(one)
+    one.run("erase", item, "--keep-current", "--confirm")
+    assert two.run("pull", one.root).err == ""

@@ -10,7 +10,7 @@ from knowlvcs.objects.commit import tree_of, write_commit
 from knowlvcs.objects.envelope import TREE
 from knowlvcs.objects.tree import LEAF_SIZE
 from knowlvcs.refs.names import MAIN, REF_SPACE, REFLOG_SPACE, move_ref
-from knowlvcs.store.views import Views
+from knowlvcs.store.view import View
 from tests.exchange.servers import local_hub  # noqa: F401
 from tests.support import RICH, item_record, write_export
 from tests.upkeep.traces import cloned, files_of, object_with, places, spoil, spoil_object
@@ -134,7 +134,7 @@ def test_a_ref_that_is_not_whole_is_named(pair, machine):
 @pytest.mark.parametrize("fault", ["schema", "kind", "shape", "links"])
 def test_an_object_with_the_right_id_and_the_wrong_form_is_found(pair, fault):
     with pair.open() as project, project.database.write() as txn:
-        shared = Views(txn).shared
+        shared = View(txn).shared
         trees, root = shared.state.trees, tree_of(txn, shared.head)
         record = txn.get(trees.lookup(root, "item/c"))
         if fault == "shape":  # One leaf, where so many entries call for a branch.

@@ -6,10 +6,10 @@ from contextlib import closing
 
 import pytest
 
-from knowlvcs.objects.database import Database
+from knowlvcs.app.forgetting import Policy, collect
+from knowlvcs.objects.db.database import Database
 from knowlvcs.projections import derived
-from knowlvcs.store import models
-from knowlvcs.upkeep.gc import Policy, collect
+from knowlvcs.projections.vectors import models
 from tests.exchange.servers import local_hub  # noqa: F401
 from tests.projections.conftest import model  # noqa: F401
 from tests.support import git, item_record, write_export

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import zstandard
 
-from knowlvcs.objects.transaction import OBJECT_SPACE, Transaction
+from knowlvcs.objects.db.transaction import OBJECT_SPACE, Transaction
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 # Enough prose for an object to be stored compressed.

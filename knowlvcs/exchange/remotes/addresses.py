@@ -5,19 +5,19 @@ import re
 import shlex
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
 
+from knowlvcs.checkout.git_process import GitConfig
 from knowlvcs.errors import InvalidInputError, NotFoundError, RemoteError
-from knowlvcs.exchange.git_process import GitConfig
-from knowlvcs.exchange.path_remote import PathRemote
 from knowlvcs.exchange.remotes.git_cache import cache_path, drop_cache, remove_abandoned_work
 from knowlvcs.exchange.remotes.interfaces import Remote
+from knowlvcs.exchange.remotes.path_remote import PathRemote
 from knowlvcs.exchange.remotes.urls import DEFAULT_REF, check_text, full_ref, is_path, parse_url, redacted
 from knowlvcs.locks import locked
 from knowlvcs.paths import with_home
 from knowlvcs.refs.names import check_name, move_ref, read_ref, remote_ref
+from knowlvcs.results import Json
 from knowlvcs.store.config import CONFIG_LOCK_FILE, REMOTES_FILE, read_json_object, write_json_object
 from knowlvcs.store.location import store_at
 from knowlvcs.store.project import Project
@@ -38,7 +38,7 @@ class Address(Struct, frozen=True):
     def shown(self) -> str:
         return self.name or redacted(self.url)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Json:
         return {"name": self.name, "url": redacted(self.url), **({"ref": self.ref} if self.ref else {})}
 
     def __repr__(self) -> str:

@@ -17,9 +17,9 @@ from dulwich.refs import Ref
 from dulwich.repo import get_user_identity
 from urllib3 import PoolManager, Retry
 
+from knowlvcs.checkout.git_process import DEFAULT_TIMEOUT_SECONDS as TIMEOUT
+from knowlvcs.checkout.git_process import may_prompt
 from knowlvcs.errors import KnowlError, RemoteError, UnseenHeadError
-from knowlvcs.exchange.git_process import DEFAULT_TIMEOUT_SECONDS as TIMEOUT
-from knowlvcs.exchange.git_process import may_prompt
 from knowlvcs.exchange.remotes.failures import Failures
 from knowlvcs.exchange.remotes.git_layout import PEEK_SIZE, check_download
 from knowlvcs.exchange.remotes.git_objects import BLOB, GitObjects, read_objects

@@ -4,6 +4,7 @@ import re
 
 from knowlvcs.errors import RemoteError
 from knowlvcs.exchange.remotes.urls import redacted
+from knowlvcs.hints import Message, Option
 
 _MAX_QUOTED = 600
 
@@ -16,6 +17,7 @@ class BrokenTransferError(RemoteError):
     """The host hung up, or answered in a way that git's protocol does not allow."""
 
 
+_REJECTED = Message("Check your access. If it allows only branches, use a ", Option("ref"), " that is one.")
 # Each kind of failure, with the class and the words of its error.
 _KINDS = {
     "login": (RemoteError, "The login to {url} failed", "Check your access: `git ls-remote URL` logs in the same way."),
@@ -29,9 +31,9 @@ _KINDS = {
     "busy": (RemoteError, "{url} is limiting requests", "Wait a while, and try again."),
     "redirect": (RemoteError, "{url} redirects to a place that is not safe or is not git's", "Check the address."),
     "sha256": (RemoteError, "{url} is a SHA-256 repository", "Keep the memory in a SHA-1 repository."),
-    "large file": (RemoteError, "{url} holds a file of over 32 MiB", "Check that --ref names the memory."),
+    "large file": (RemoteError, "{url} holds a file of over 32 MiB", "Check that its ref names the memory."),
     "too large": (RejectedError, "{url} rejected the push", "It is too large. Have the host's limit raised, or use ssh."),
-    "rejected": (RejectedError, "{url} rejected the push", "Check your access. If it allows only branches, use --ref."),
+    "rejected": (RejectedError, "{url} rejected the push", _REJECTED),
     "broken": (BrokenTransferError, "The transfer with {url} broke off", "Nothing was lost. Try again."),
 }  # fmt: skip
 _HTTP = r"(returned error:|HTTP|http resp|response|HTTP code) "

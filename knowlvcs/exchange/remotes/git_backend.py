@@ -16,6 +16,7 @@ from knowlvcs.exchange.remotes.git_layout import Chain, Download, ForeignRefErro
 from knowlvcs.exchange.remotes.git_objects import GitObjects
 from knowlvcs.exchange.remotes.git_transport import GitTransport
 from knowlvcs.exchange.remotes.interfaces import Manifest, MissingPackError, PackEntry
+from knowlvcs.hints import Message, Option
 from knowlvcs.store.project import Project
 
 if TYPE_CHECKING:
@@ -60,7 +61,9 @@ class GitBackend:
         except ForeignRefError:
             raise ForeignRefError(
                 f"{self._ref} at {self._failures.shown} holds something other than knowl's memory.",
-                "It was left alone. Add the remote again with a --ref that is not in use.",
+                Message(
+                    "It was left alone. Add the remote again with a ", Option("ref"), " that is not in use."
+                ),
             ) from None
         except ValueError as error:
             raise self.damaged(str(error)) from None

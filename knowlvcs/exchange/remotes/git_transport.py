@@ -17,14 +17,14 @@ from urllib.parse import urljoin
 from dulwich.errors import ObjectFormatException
 from dulwich.objects import ShaFile
 
+from knowlvcs.checkout.git import git_output
+from knowlvcs.checkout.git_process import GitConfig, GitProcess, may_prompt
 from knowlvcs.errors import UnseenHeadError
-from knowlvcs.exchange.git_process import GitConfig, GitProcess, may_prompt
 from knowlvcs.exchange.remotes.failures import BrokenTransferError, Failures
 from knowlvcs.exchange.remotes.git_cache import work_folder
 from knowlvcs.exchange.remotes.git_layout import PEEK_SIZE, check_download
 from knowlvcs.exchange.remotes.git_objects import BLOB, COMMIT, MAX_FILE_SIZE, GitObjects, read_objects
 from knowlvcs.exchange.remotes.urls import parse_url
-from knowlvcs.store.identity import git_output
 from knowlvcs.store.project import Project
 
 _BARE_CONFIG = "[core]\nbare = true\nfsync = none"
@@ -57,6 +57,10 @@ def _config_line(key: str, value: str) -> str:
     section, dot, subsection = group.translate(_ESCAPES).partition(".")
     header = f'[{section} "{subsection}"]' if dot else f"[{section}]"
     return f'{header} {name} = "{value.translate(_ESCAPES)}"'
+
+
+def _starts_epoch(commit: bytes) -> bool:
+    return b"\nparent " not in commit
 
 
 def _words(output: bytes) -> str:
@@ -97,15 +101,15 @@ class GitTransport:
         if not self._by_helper:
             try:
                 return self._push(old, new, objects, outline)
-            except BrokenTransferError as error:
-                # A git that ignores grafts looks for the kept packs, and has to be given them after all.
-                if not re.search("unable to read|bad tree", error.cause):
+            except BrokenTransferError:
+                # A git that ignores grafts fails to start an epoch, unless it is given the whole history.
+                if not (old and _starts_epoch(objects[new][1])):
                     raise
         return self._push(old, new, self.fetch({})[1] | objects, {})
 
     def _push(self, old: str | None, new: str, objects: GitObjects, outline: GitObjects) -> None:
         shallow, grafts = [oid for oid in outline if outline[oid][0] == COMMIT], []
-        if old in outline and b"\nparent " not in objects[new][1]:
+        if old in outline and _starts_epoch(objects[new][1]):
             # A new epoch has no parent, so git would send its kept packs again. In this repository alone,
             # grafts make the commits that hold those packs its parents, and parents of the host's tip.
             holders = [oid for oid in shallow if oid != old]

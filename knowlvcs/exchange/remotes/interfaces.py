@@ -6,10 +6,10 @@ from typing import Annotated, Protocol
 from msgspec import Meta, Struct
 
 from knowlvcs.errors import RemoteError
+from knowlvcs.objects.db.transaction import Transaction
 from knowlvcs.objects.envelope import ObjectId, parse_id
 from knowlvcs.objects.pack import MAX_PACK_SIZE
-from knowlvcs.objects.transaction import Transaction
-from knowlvcs.store.views import History
+from knowlvcs.store.view import OpenHistory
 
 Hash = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 
@@ -32,7 +32,7 @@ class Remote(Protocol):
         The call downloads, so make it outside any write. Going through the result does not.
         """
 
-    def replace_head(self, history: History) -> bool:
+    def replace_head(self, history: OpenHistory) -> bool:
         """Make `history.head` the remote's head, sending what it lacks. False if nothing was due.
 
         Raises UnseenHeadError if the remote has moved since `head`. The caller has checked that

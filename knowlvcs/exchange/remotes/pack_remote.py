@@ -17,13 +17,13 @@ from knowlvcs.exchange.remotes.interfaces import (
 )
 from knowlvcs.exchange.transfer import objects_of, prerequisites_of
 from knowlvcs.knowledge.state import erased_digest
+from knowlvcs.objects.db.transaction import Transaction
 from knowlvcs.objects.envelope import ObjectId, parse_id
 from knowlvcs.objects.pack import MAX_EXPANSION, MAX_PACK_SIZE, OBJECT_OVERHEAD, Pack, PackHeader, write_pack
-from knowlvcs.objects.transaction import Transaction
 from knowlvcs.refs.ancestry import walk
 from knowlvcs.refs.names import MAIN
 from knowlvcs.store.project import Project
-from knowlvcs.store.views import History
+from knowlvcs.store.view import OpenHistory
 
 # The pushes in an epoch. More would slow a clone, and fewer would send the same edits again more often.
 EPOCH_LENGTH = 256
@@ -97,7 +97,7 @@ class PackRemote:
                 )
             yield raw
 
-    def replace_head(self, history: History) -> bool:
+    def replace_head(self, history: OpenHistory) -> bool:
         seen = self._seen
         if seen is None or seen.erased != _erased(history):
             # Any old pack may hold erased text, so none is kept.
@@ -110,7 +110,7 @@ class PackRemote:
             self._repack(history, seen)
         return True
 
-    def _repack(self, history: History, seen: Manifest) -> None:
+    def _repack(self, history: OpenHistory, seen: Manifest) -> None:
         kept = lasting_packs(seen.packs)
         # The new pack builds on the last kept tip, which may be a merge that gc has swept from this store.
         while kept and not history.txn.has(parse_id(kept[-1].tip)):
@@ -124,14 +124,16 @@ class PackRemote:
                 f"Pushed, but without repacking, so clones will slow down. {refusal.cause}"
             )
 
-    def _push(self, history: History, kept: list[PackEntry], *, new_epoch: bool) -> None:
+    def _push(self, history: OpenHistory, kept: list[PackEntry], *, new_epoch: bool) -> None:
         """Make the remote hold the `kept` packs, and one more with the rest of the history."""
         head, host = history.head, self._project.host
         assert head is not None
         commits = list(walk(history.txn, [head], [parse_id(kept[-1].tip)] if kept else []))
         out = BytesIO()
         raws = host.counting("Packing objects", objects_of(history.txn, commits, history.state.erased))
-        write_pack(out, PackHeader({MAIN: head}, prerequisites_of(commits, head), history.txn.features()), raws)
+        write_pack(
+            out, PackHeader({MAIN: head}, prerequisites_of(commits, head), history.txn.features()), raws
+        )
         data = out.getvalue()
         if len(data) + sum(pack.size for pack in kept) > MAX_PACK_SIZE:
             raise RemoteError(f"A remote can hold at most {MAX_PACK_SIZE >> 30} GiB of memory.")
@@ -146,5 +148,5 @@ class PackRemote:
         self._backend.close()
 
 
-def _erased(history: History) -> str:
+def _erased(history: OpenHistory) -> str:
     return erased_digest(history.state.erased).hex()

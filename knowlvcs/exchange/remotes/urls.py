@@ -8,8 +8,8 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
+from knowlvcs.checkout.git import git_output
 from knowlvcs.errors import InvalidInputError
-from knowlvcs.store.identity import git_output
 
 DEFAULT_REF = "refs/knowl/main"
 

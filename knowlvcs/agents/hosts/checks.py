@@ -1,0 +1,140 @@
+"""doctor's checks of agents: each host's registration and usage note, and the tools on offer."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from knowlvcs.agents.hosts import launch
+from knowlvcs.agents.hosts.host_files import ConfigFile, HostFile, InstructionsFile
+from knowlvcs.agents.hosts.known_hosts import HOSTS, SERVER_NAME, AgentHost
+from knowlvcs.agents.mcp.toolbox import TOOLS
+from knowlvcs.app.health import ERROR, OK, WARNING, Check, Finding
+from knowlvcs.app.projects import checkout_root
+from knowlvcs.app.terms import Project
+from knowlvcs.errors import KnowlError
+
+_REINSTALL = "Install knowlvcs again."
+
+
+def _registration(root: Path, name: str, config: ConfigFile) -> Finding:
+    if not launch.can_start(config.entry, root):
+        program = launch.words_of(config.entry)[0]
+        message = f"{config.name} starts the server with {program}, which is not on this machine."
+        fix = launch.how_to_get(program) if launch.is_portable(program) else f"Run `knowl init {name}`."
+        return Finding(name, ERROR, message, fix)
+    if config.entry.get("enabled") is False or config.entry.get("disabled") is True:
+        return Finding(name, WARNING, f"{config.name} turns the server off.", "Turn it on there.")
+    return Finding(name, OK, f"{config.name} registers the server.")
+
+
+def _tool_lists(name: str, host: AgentHost, config: ConfigFile) -> Iterator[Finding]:
+    if host.tool_lists:
+        only, barred = (config.entry.get(key) for key in host.tool_lists)
+        hidden = [
+            tool
+            for tool in TOOLS
+            if (isinstance(only, list) and tool not in only) or (isinstance(barred, list) and tool in barred)
+        ]
+        if hidden:
+            message = f"{config.name} hides these tools: {', '.join(hidden)}."
+            yield Finding(
+                name, WARNING, message, f"If that is not meant, edit {' or '.join(host.tool_lists)}."
+            )
+
+
+def _knowls_hooks(root: Path, name: str, host: AgentHost) -> Iterator[Finding]:
+    """They write to Knowl's own database, or fail if `knowl` is now this tool."""
+    for file_name in host.hook_files:
+        with suppress(KnowlError, OSError):
+            if re.search(rb"knowl(\.cmd)? agent-", HostFile(root, file_name).data):
+                message = f"{file_name} still has hooks of the Node.js tool, which this one cannot run."
+                yield Finding(name, WARNING, message, "Remove those that run `knowl agent-…`.")
+
+
+def _note(name: str, instructions: InstructionsFile) -> Iterator[Finding]:
+    fix = f"Run `knowl init {name}`."
+    if not instructions.has_note():
+        yield Finding(name, WARNING, f"{instructions.name} has no usage note.", fix)
+    elif instructions.with_note() != instructions.data:
+        yield Finding(name, WARNING, f"The usage note in {instructions.name} is edited or out of date.", fix)
+    else:
+        yield Finding(name, OK, f"{instructions.name} has the usage note.")
+    named = set(
+        re.findall(r"(?<![\w/.-])knowl_[a-z_]*[a-z]\b(?![_*]|\.\w)", instructions.data.decode("latin-1"))
+    )
+    if absent := sorted(named - TOOLS.keys()):
+        message = f"{instructions.name} names tools that this server lacks: {', '.join(absent)}."
+        yield Finding(name, WARNING, message, "Remove those instructions.")
+
+
+def _host(root: Path, name: str, host: AgentHost) -> Iterator[Finding]:
+    try:
+        config = ConfigFile(root, host)
+    except (KnowlError, OSError) as error:
+        # It is the user's file, and may have nothing to do with us.
+        yield Finding(name, WARNING, f"{error}", f"Until then, `knowl init {name}` refuses it.")
+        return
+    if config.entry is None:
+        return
+    if launch.owner_of(config.entry) != "ours":
+        knowls = launch.owner_of(config.entry) == "knowl"
+        what = "runs `knowl`, which may be the Node.js tool" if knowls else "is not this one"
+        message = f"The server named {SERVER_NAME} in {config.name} {what}."
+        yield Finding(name, WARNING, message, f"To use this one, run `knowl init {name} --replace`.")
+        return
+    yield _registration(root, name, config)
+    yield from _tool_lists(name, host, config)
+    yield from _knowls_hooks(root, name, host)
+    try:
+        yield from _note(name, InstructionsFile(root, host, config))
+    except KnowlError as error:
+        yield Finding(name, ERROR, error.cause, error.hint)
+
+
+def _notes_without_a_server(root: Path) -> Iterator[Finding]:
+    """Hosts share instruction files, so a note is stranded only if none that reads it is registered."""
+    readers: dict[Path, list[tuple[str, str, bool]]] = {}
+    for name, host in HOSTS.items():
+        with suppress(KnowlError, OSError):
+            config = ConfigFile(root, host)
+            if (instructions := InstructionsFile(root, host, config)).has_note():
+                reader = (name, instructions.name, config.entry is not None)
+                readers.setdefault(instructions.path, []).append(reader)
+    for found in readers.values():
+        if not any(registered for _, _, registered in found):
+            fix = " or ".join(f"`knowl init {name}`" for name, _, _ in found)
+            message = f"{found[0][1]} has the usage note, but the server is not registered."
+            yield Finding("agents", WARNING, message, f"Run {fix}.")
+
+
+def _agents(project: Project, start: Path) -> list[Finding]:
+    root = checkout_root(start, project)
+    findings = [
+        finding
+        for name, host in HOSTS.items()
+        if os.path.lexists(root / host.config)
+        for finding in _host(root, name, host)
+    ]
+    findings += _notes_without_a_server(root)
+    return findings or [Finding("agents", OK, f"None is set up. `knowl init {'|'.join(HOSTS)}` does that.")]
+
+
+def _tools(project: Project) -> Iterator[Finding]:
+    try:
+        from knowlvcs.agents.mcp.server import Service
+
+        offered = Service(project.root, project.host.warn).listed_tools()
+    except Exception as error:  # A missing or mismatched SDK fails in ways of its own.
+        yield Finding("tools", ERROR, f"The MCP server cannot start: {error!r}.", _REINSTALL)
+        return
+    if missing := [tool for tool in TOOLS if tool not in offered]:
+        yield Finding("tools", ERROR, f"A client is not offered {', '.join(missing)}.", _REINSTALL)
+    else:
+        yield Finding("tools", OK, f"A client is offered all {len(offered)}.", None, {"tools": offered})
+
+
+def agent_checks(start: Path) -> dict[str, Check]:
+    """`start` is where doctor was run, which tells the git worktree."""
+    return {"agents": lambda project: _agents(project, start), "tools": _tools}

@@ -1,0 +1,121 @@
+"""Reading a host's config and instructions, and working out their new bytes. It writes nothing."""
+
+import json
+import os
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from knowlvcs.agents.hosts import json_text
+from knowlvcs.agents.hosts.known_hosts import SERVER_NAME, AgentHost
+from knowlvcs.agents.usage import USAGE
+from knowlvcs.errors import InvalidInputError
+from knowlvcs.marked_block import has_block, splice
+from knowlvcs.paths import is_reserved
+from knowlvcs.unicode import decode_text, sniff
+
+_MARKER = "usage"
+_NOTE = f"## Using the project's memory\n\n{USAGE}"
+
+
+class HostFile:
+    """One file of the project. `name` is as the host knows it, and `path` is where any links lead."""
+
+    def __init__(self, root: Path, name: str) -> None:
+        self.name = name
+        self.path = Path(os.path.realpath(root / name))
+        with self.refusing():
+            # A repository can hold a link to anywhere.
+            if not self.path.is_relative_to(root) or is_reserved(self.path, root, root / ".knowl"):
+                raise InvalidInputError("It leads out of the project's own files.", "Put a plain file there.")
+            if os.path.lexists(self.path) and not self.path.is_file():
+                raise InvalidInputError("It is not a plain file.", "Move it away.")
+        self.exists = self.path.exists()
+        self.data = self.path.read_bytes() if self.exists else b""
+
+    @contextmanager
+    def refusing(self) -> Iterator[None]:
+        try:
+            yield
+        except InvalidInputError as error:
+            raise InvalidInputError(f"{self.name}: {error.cause}", error.hint) from None
+
+
+def _parse(host: AgentHost, text: str) -> Any:
+    if host.syntax == "toml":
+        return tomllib.loads(text)
+    return json_text.parse(text, comments=host.syntax == "jsonc")
+
+
+class ConfigFile(HostFile):
+    """`entry` is what is registered under our name, or None."""
+
+    def __init__(self, root: Path, host: AgentHost) -> None:
+        super().__init__(root, host.config)
+        self._host = host
+        with self.refusing():
+            try:
+                self._text = decode_text(self.data)
+                self.settings = _parse(host, self._text)
+                if not isinstance(self.settings, dict):
+                    raise ValueError("it is not an object")
+                if not isinstance(servers := self.settings.get(host.section, {}), dict):
+                    raise ValueError(f"{host.section} is not a table of servers")
+            except (ValueError, RecursionError) as error:
+                syntax = "TOML" if host.syntax == "toml" else "JSON"
+                raise InvalidInputError(f"It cannot be read as {syntax}: {error}.", "Correct it.") from None
+        self.entry: Any = servers.get(SERVER_NAME)
+
+    def with_entry(self, changes: dict[str, Any], *, afresh: bool) -> bytes:
+        """Unless `afresh`, the entry keeps its other settings."""
+        host, text = self._host, self._text
+        entry = changes if afresh else self.entry | changes
+        wanted = {**self.settings, host.section: {**self.settings.get(host.section, {}), SERVER_NAME: entry}}
+        encoding, mark = sniff(self.data[:4])
+        try:
+            if host.syntax == "toml":
+                from knowlvcs.agents.hosts import toml_text
+
+                text = toml_text.with_table(text, host.section, SERVER_NAME, changes, afresh=afresh)
+            elif afresh:
+                text = json_text.with_member(text, (host.section, SERVER_NAME), changes)
+            else:
+                for key, value in changes.items():
+                    text = json_text.with_member(text, (host.section, SERVER_NAME, key), value)
+            if _parse(host, text) == wanted:
+                return mark + text.encode(encoding)
+        except ValueError:
+            pass
+        raise InvalidInputError(
+            f"{self.name}: The server cannot be added without changing what else it says.",
+            f"Add it by hand, as {SERVER_NAME} under {host.section}, with {json.dumps(changes)}",
+        )
+
+    def instruction_names(self) -> list[str]:
+        """Gemini CLI's config can rename its instructions file."""
+        context = self.settings.get("context")
+        given = (context.get("fileName") if isinstance(context, dict) else None) or self.settings.get(
+            "contextFileName"
+        )
+        names = given if isinstance(given, list) else [given]
+        return [name for name in names if isinstance(name, str) and name and name.isprintable()]
+
+
+class InstructionsFile(HostFile):
+    def __init__(self, root: Path, host: AgentHost, config: ConfigFile) -> None:
+        renamed = config.instruction_names() if host.new_instructions == "GEMINI.md" else []
+        existing = (name for name in renamed or host.instructions if (root / name).exists())
+        super().__init__(root, next(existing, renamed[0] if renamed else host.new_instructions))
+        # Claude Code reads AGENTS.md only while there is no CLAUDE.md, so a new one must bring it in.
+        hides_agents = not self.exists and self.path.name == "CLAUDE.md" and (root / "AGENTS.md").exists()
+        self._start = b"@AGENTS.md\n" if hides_agents else self.data
+
+    def has_note(self) -> bool:
+        with self.refusing():
+            return has_block(self.data, _MARKER)
+
+    def with_note(self) -> bytes:
+        with self.refusing():
+            return splice(self._start, _MARKER, _NOTE)

@@ -1,0 +1,84 @@
+"""All the tools and resources, and one call of one: check, open the project, run, let go."""
+
+from collections.abc import Callable, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, structs
+
+from knowlvcs.agents.mcp import history_tools, reading_tools, writing_tools
+from knowlvcs.agents.mcp.replies import Reply, clip
+from knowlvcs.agents.mcp.tools import Tool
+from knowlvcs.agents.mcp.wording import in_tool_terms
+from knowlvcs.app.terms import Host, Project
+from knowlvcs.errors import KnowlError, NotFoundError
+
+TOOLS = {
+    found.name: found
+    for module in (reading_tools, writing_tools, history_tools)
+    for found in vars(module).values()
+    if isinstance(found, Tool)
+}
+
+
+class Resource(Struct, frozen=True):
+    """It reads as `tool` answers when given no arguments."""
+
+    name: str
+    description: str
+    tool: str
+
+
+RESOURCES = {
+    "knowl://brain": Resource("brain", "The active items by category, constraints first.", "knowl_state"),
+    "knowl://recent": Resource(
+        "recent", "The items that changed last, and the latest commits.", "knowl_recent"
+    ),
+}
+
+_MAX_CLIENT_NAME = 100
+_MAX_ERROR = 2_000
+
+
+def _refusal(error: KnowlError) -> str:
+    return f"{clip(in_tool_terms(error.cause), _MAX_ERROR)} {in_tool_terms(error.hint)}".rstrip()
+
+
+def _find(name: str) -> Tool:
+    if name not in TOOLS:
+        near = get_close_matches(name[:100], TOOLS, 1, 0.8)
+        raise NotFoundError(
+            f"There is no tool {name[:100]!r}.",
+            f"Did you mean {near[0]}?" if near else f"The tools are {', '.join(TOOLS)}.",
+        )
+    return TOOLS[name]
+
+
+def call(
+    start: Path, name: str, arguments: Mapping[str, Any], client: str | None, log: Callable[[str], None]
+) -> Reply:
+    """It never raises. The store is open only during the call, so nothing of it is held while idle."""
+    warnings: dict[str, None] = {}
+
+    def warn(message: str) -> None:
+        log(message)
+        warnings[f"Warning: {in_tool_terms(message)}"] = None
+
+    client = "".join(filter(str.isprintable, (client or "")[:_MAX_CLIENT_NAME])).strip() or "mcp"
+    try:
+        tool = _find(name)
+        keywords = tool.bind(arguments)
+        with Project.open(start, Host(warn=warn, client=client)) as project:
+            reply = tool.run(project, **keywords)
+    except KnowlError as error:
+        reply = Reply(_refusal(error), refused=True)
+    except OSError as error:
+        reply = Reply(f"{error}. Ask the user to run `knowl doctor`.", refused=True)
+    except Exception as error:
+        import traceback
+
+        log(traceback.format_exc())
+        fault = clip(repr(error), _MAX_ERROR)
+        reply = Reply(f"An unexpected error: {fault}. This is a bug in knowl: tell the user.", refused=True)
+    return structs.replace(reply, notes=[*reply.notes, *warnings]) if warnings else reply

@@ -1,0 +1,185 @@
+"""The tools that add to the memory, change it, or take from it. History keeps all that they replace."""
+
+from typing import Annotated
+
+from knowlvcs.agents.mcp.replies import Reply, json_reply, without_blanks
+from knowlvcs.agents.mcp.tools import About, ItemId, ItemOrSkill, tool
+from knowlvcs.app import items, rewind
+from knowlvcs.app.forgetting import Policy, collect
+from knowlvcs.app.items import Outcome
+from knowlvcs.app.terms import Project, fields, history_for
+from knowlvcs.errors import InvalidInputError
+from knowlvcs.results import Json
+
+Title = Annotated[str, About("A short name that someone would search for.")]
+Tags = Annotated[list[str] | None, About("Short labels to filter by.")]
+Alternatives = Annotated[list[str] | None, About("The options that were turned down.")]
+Source = Annotated[str | None, About("Where it comes from: a document, a person's role, a command.")]
+SourceCommit = Annotated[str | None, About("The git commit at which it was seen to hold.")]
+Paths = Annotated[list[str] | None, About("The files that it bears on, from the project's root.")]
+Confidence = Annotated[float | None, About("How sure it is, from 0 to 1.", least=0, most=1)]
+Supersedes = Annotated[str | None, About("The id of an older item that this one retires.")]
+
+_GC_ADVICE = "`knowl gc` prints them all."
+
+
+def _summary(outcome: Outcome) -> Json:
+    item = outcome.item
+    named = {"id": item.id, "category": item.category, "status": item.status, "title": item.title}
+    return {**named, "version": item.version, "local": outcome.local or None, "conflicted": item.conflicted}
+
+
+def _store(project: Project, given: Json, supersedes: str | None, local: bool, operation: str) -> Reply:
+    outcome = items.store(
+        project,
+        given,
+        supersedes=supersedes or None,
+        history=history_for(local),
+        operation=operation,
+        find_similar=True,
+    )
+    notes = [] if outcome.changed else ["This item already says all that, so it was not stored again."]
+    if outcome.similar:
+        notes.append("Similar items are active. If this replaces one, call knowl_update with supersedeId.")
+    return json_reply(
+        without_blanks({**_summary(outcome), "stored": outcome.changed, **outcome.others()}), notes=notes
+    )
+
+
+@tool("Store an item", "adds", namespaced=True)
+def knowl_store(
+    project: Project,
+    category: Annotated[str, About("What kind of knowledge it is.", fields.CATEGORIES)],
+    title: Title,
+    content: Annotated[str, About("One point, in words that will make sense without this conversation.")],
+    reasoning: Annotated[str | None, About("Why it is so.")] = None,
+    alternatives: Alternatives = None,
+    tags: Tags = None,
+    source: Source = None,
+    source_commit: SourceCommit = None,
+    affected_paths: Paths = None,
+    confidence: Confidence = None,
+    provenance: Annotated[str | None, About("How you came to know it.", fields.PROVENANCES)] = None,
+    conflict_key: Annotated[
+        str | None, About("The question that it answers, such as database.engine.")
+    ] = None,
+    conflict_scope: Annotated[Json | None, About('Where that answer holds, such as {"env": "test"}.')] = None,
+    conflict_exclusive: Annotated[bool, About("Allow no other active item with this key and scope.")] = False,
+    supersedes: Supersedes = None,
+    steps: Annotated[list[str] | None, About("For the category skill: the steps, in order.")] = None,
+    local: Annotated[bool, About("Keep it on this machine: it is never synced or exported.")] = False,
+) -> Reply:
+    """Record one lasting fact, constraint, goal or piece of architecture. Use it as soon as you have
+    confirmed something that a later task would otherwise have to find out again. Never store secrets,
+    transcripts or passing detail. To correct an item, use knowl_update."""
+    given = {
+        "category": category,
+        "title": title,
+        "content": content,
+        "reasoning": reasoning,
+        "alternatives": alternatives,
+        "tags": tags,
+        "source": source,
+        "sourceCommit": source_commit,
+        "affectedPaths": affected_paths,
+        "confidence": confidence,
+        "provenance": provenance,
+        "conflictKey": conflict_key or None,
+        "conflictScope": conflict_scope or None,
+        "conflictExclusive": conflict_exclusive or None,
+        "steps": steps,
+    }
+    return _store(project, given, supersedes, local, "store")
+
+
+@tool("Record a decision", "adds", namespaced=True)
+def knowl_decide(
+    project: Project,
+    title: Title,
+    content: Annotated[str, About("What was decided.")],
+    reasoning: Annotated[str, About("Why it was chosen.")],
+    alternatives: Alternatives = None,
+    tags: Tags = None,
+    supersedes: Supersedes = None,
+) -> Reply:
+    """Record a decision, with why and what else was weighed. Use it once a choice is settled, not
+    while it is still a proposal."""
+    fields.check_text(reasoning, "reasoning")
+    given = {"title": title, "content": content, "reasoning": reasoning, "alternatives": alternatives}
+    return _store(project, {**given, "tags": tags, "category": "decision"}, supersedes, False, "decide")
+
+
+@tool("Change an item", "changes", namespaced=True)
+def knowl_update(
+    project: Project,
+    id: ItemId,
+    title: Annotated[str | None, About("A new title.")] = None,
+    content: Annotated[str | None, About("The new content, whole.")] = None,
+    status: Annotated[
+        str | None, About("Any status but active takes it out of searches.", fields.STATUSES)
+    ] = None,
+    reasoning: Annotated[str | None, About("New reasoning. An empty string clears it.")] = None,
+    source: Source = None,
+    source_commit: SourceCommit = None,
+    affected_paths: Annotated[list[str] | None, About("Replaces the files that it bears on.")] = None,
+    freshness: Annotated[str | None, About("Set fresh once you have checked it.", fields.FRESHNESS)] = None,
+    tags: Annotated[list[str] | None, About("Replaces all its tags.")] = None,
+    confidence: Confidence = None,
+    supersede_id: Supersedes = None,
+) -> Reply:
+    """Change the given fields of an item, and leave the rest. Use it when an item turns out wrong or
+    out of date, rather than storing a second one. History keeps the earlier version."""
+    options = {
+        "title": title,
+        "content": content,
+        "status": status,
+        "reasoning": reasoning,
+        "source": source,
+        "sourceCommit": source_commit,
+        "affectedPaths": affected_paths,
+        "freshness": freshness,
+        "tags": tags,
+        "confidence": confidence,
+    }
+    given = {name: value for name, value in options.items() if value is not None}
+    if not (given or supersede_id):
+        raise InvalidInputError("Nothing was given to change.", "Add a field, such as content or status.")
+    outcome = items.update(project, id, given, supersedes=supersede_id or None)
+    return json_reply(without_blanks({**_summary(outcome), "changed": outcome.changed, **outcome.others()}))
+
+
+@tool("Forget an item", "changes")
+def knowl_forget(
+    project: Project,
+    id: ItemId,
+    reason: Annotated[str | None, About("Why. It stays in this machine's forget log.")] = None,
+) -> Reply:
+    """Delete an item. Use it for one that should never have been stored; for one that is only out of
+    date, use knowl_update. knowl_restore brings it back. Its text stays in history, so if it holds a
+    secret, tell the user to run `knowl erase`."""
+    return json_reply(items.forget(project, id, reason))
+
+
+@tool("Restore an item", "changes")
+def knowl_restore(
+    project: Project,
+    id: ItemOrSkill,
+    at: Annotated[str | None, About("The version to return to: a commit, a snapshot or an ISO time.")] = None,
+) -> Reply:
+    """Bring back a forgotten item, or with `at`, an earlier version of any item. Use it to take back a
+    wrong change. knowl_log shows the versions."""
+    return json_reply(without_blanks(rewind.restore(project, id, at or None).to_json()))
+
+
+@tool("Preview a clean-up", "reads")
+def knowl_gc_preview(project: Project) -> Reply:
+    """List the duplicates and cold items that knowl_gc_apply would purge, archive or compress. Use it
+    when asked to tidy the memory. It changes nothing."""
+    return json_reply(collect(project, Policy(), apply=False), _GC_ADVICE)
+
+
+@tool("Clean up", "changes")
+def knowl_gc_apply(project: Project) -> Reply:
+    """Purge duplicates, archive stale state and compress old archives. Use it only after the user has
+    agreed to what knowl_gc_preview lists. History keeps all of it."""
+    return json_reply(collect(project, Policy(), apply=True), "All were applied. knowl_diff lists them.")

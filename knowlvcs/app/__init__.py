@@ -1,0 +1,1 @@
+"""The use cases. A front end calls one, and renders its result."""

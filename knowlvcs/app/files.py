@@ -1,0 +1,149 @@
+"""export and import, of JSONL or a bundle, and the commands on bundles that need no store."""
+
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from msgspec import structs
+
+from knowlvcs.app.reading import Detail
+from knowlvcs.app.skills import Skill
+from knowlvcs.app.writing import writing
+from knowlvcs.errors import InvalidInputError
+from knowlvcs.exchange.bundles.packing import check_tips, unpack, write_bundle
+from knowlvcs.exchange.bundles.standalone import BundleReport, OpenBundle, merge_bundles
+from knowlvcs.exchange.input_file import Source
+from knowlvcs.exchange.jsonl.frame import Frame
+from knowlvcs.exchange.jsonl.reader import ImportOptions, import_jsonl
+from knowlvcs.exchange.jsonl.writer import write_jsonl
+from knowlvcs.exchange.mending import mend
+from knowlvcs.exchange.merge_report import MergeReport, merge_and_report, with_broken_rules
+from knowlvcs.exchange.output_file import Exported, count_left_out, output_file, warn_of_text_name
+from knowlvcs.history.log import LogEntry
+from knowlvcs.history.past import commits_at
+from knowlvcs.knowledge.edits import is_live, listed_tombstone
+from knowlvcs.knowledge.fields import check_choice
+from knowlvcs.knowledge.keys import ITEMS, item_id_in
+from knowlvcs.objects.pack import Pack
+from knowlvcs.refs.names import MAIN
+from knowlvcs.results import Json, Result
+from knowlvcs.store.host import Host
+from knowlvcs.store.merge.fetched_erasures import unmerged_erasures
+from knowlvcs.store.merge.heads import check_policy
+from knowlvcs.store.merge.unrelated import with_consent
+from knowlvcs.store.project import Project
+from knowlvcs.store.screening import screen_changes
+
+__all__ = ["Exported", "ImportOptions"]
+
+FORMATS = ("bundle", "jsonl")
+
+
+class _Hashing:
+    """Passes writes on, and keeps their SHA-256."""
+
+    def __init__(self, out: BinaryIO) -> None:
+        self._out = out
+        self.digest = sha256()
+
+    def write(self, data: bytes) -> int:
+        self.digest.update(data)
+        return self._out.write(data)
+
+
+def export_to(project: Project, out: BinaryIO, file_format: str, since: str | None = None) -> Exported:
+    check_choice(file_format, "The format", FORMATS)
+    if file_format == "jsonl" and since is not None:
+        raise InvalidInputError("--since needs a bundle: JSONL has no history.", "Name the file *.knowl.")
+    with project.read() as view:
+        main, left_out = view.shared, count_left_out(view) or None
+        if file_format == "jsonl":
+            return structs.replace(write_jsonl(project, main, out), private_left_out=left_out)
+        hashing: Any = _Hashing(out)
+        written = write_bundle(
+            project.host, view.txn, main.head, hashing, commits_at(main, since) if since else ()
+        )
+        items = tombstones = 0
+        for _, record in main.state.records(ITEMS, text=False):
+            items += is_live(record)
+            tombstones += listed_tombstone(record) is not None
+    return Exported(items, tombstones, hashing.digest.hexdigest(), written, left_out)
+
+
+def export_file(
+    project: Project, path: Path, file_format: str | None = None, since: str | None = None
+) -> Exported:
+    chosen = file_format or ("jsonl" if path.suffix.lower() == ".jsonl" else "bundle")
+    with output_file(project, path) as out:
+        report = export_to(project, out, chosen, since)
+    if chosen == "bundle" and not file_format:
+        warn_of_text_name(project, path, "For text, name it *.jsonl. For Markdown, set vault.path.")
+    return report
+
+
+def _import_bundle(project: Project, pack: Pack, options: ImportOptions) -> MergeReport:
+    check_tips(pack)
+    mended = 0 if options.dry_run or pack.header.prerequisites else mend(project, pack.objects)
+
+    def attempt(agreed: bool) -> MergeReport:
+        with writing(project, "import", dry_run=options.dry_run, allow_secret=options.allow_secret) as write:
+            before, tip = write.shared.state, pack.header.tips.get(MAIN)
+            unpack(project.host, write.txn, pack, before.erased, unmerged_erasures(write))
+            report = merge_and_report(write, tip, options.policy, agreed=agreed, patches=options.patches)
+            screen_changes(write.screen, write.shared.state, before.root)
+        return structs.replace(report, mended=mended or None)
+
+    return with_consent(project.host, attempt)
+
+
+def import_from(project: Project, file: BinaryIO, options: ImportOptions) -> MergeReport:
+    """All of the file is taken in one write, or none of it."""
+    check_policy(options.policy)
+    source = Source(file)
+    if not source.is_bundle:
+        frame = Frame(source, ignore_checksum=options.ignore_checksum)
+        with writing(
+            project, "import", dry_run=options.dry_run, bulk=True, allow_secret=options.allow_secret
+        ) as write:
+            report = import_jsonl(write, frame, options)
+    elif options.mine or options.repair_content_hash or options.ignore_checksum:
+        raise InvalidInputError(
+            "--mine, --repair-content-hash and --ignore-checksum are for JSONL, and this file is a bundle."
+        )
+    else:
+        report = _import_bundle(project, source.pack(), options)
+    return with_broken_rules(project, report)
+
+
+class BundleShown(Result, frozen=True):
+    """The items and skills are there only if they were asked for, and the bundle holds all of its history."""
+
+    report: BundleReport
+    log: list[LogEntry]
+    contents: list[Detail] | None = None
+    skills: list[Skill] | None = None
+
+    def to_json(self) -> Json:
+        shown = super().to_json()
+        return {**shown.pop("report"), **shown}
+
+
+def show_bundle(host: Host, path: Path, *, items: bool = False) -> BundleShown:
+    """It checks the checksum and every object."""
+    bundle = OpenBundle(host, path)
+    report, log = bundle.report(), [LogEntry.of(commit) for commit in bundle.commits]
+    if not (items and (state := bundle.state)):
+        return BundleShown(report, log)
+    contents = [
+        Detail.of(state, item_id_in(key), record) for key, record in state.records(ITEMS) if is_live(record)
+    ]
+    return BundleShown(report, log, contents, [Skill(*skill, is_read=True) for skill in state.skills()])
+
+
+class BundlesMerged(Result, frozen=True):
+    head: str | None
+
+
+def merge_bundle_files(host: Host, ours: Path, theirs: Path) -> BundlesMerged:
+    head = merge_bundles(host, ours, theirs)
+    return BundlesMerged(head.hex() if head else None)

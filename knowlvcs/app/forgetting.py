@@ -1,0 +1,38 @@
+"""gc, forget-log and erase."""
+
+from msgspec import structs
+
+from knowlvcs.app.writing import writing
+from knowlvcs.store.forget_log import latest as forgotten_lately
+from knowlvcs.store.forget_log import prune as prune_forget_log
+from knowlvcs.store.project import Project
+from knowlvcs.upkeep import erase as erasing
+from knowlvcs.upkeep import gc as collecting
+from knowlvcs.upkeep.erase import Erasure
+from knowlvcs.upkeep.gc import Collected, GcReport, Policy, Pruned
+from knowlvcs.upkeep.sweep import destroy_erased, sweep
+
+__all__ = ["Collected", "Erasure", "GcReport", "Policy", "Pruned", "forgotten_lately", "prune_forget_log"]
+
+
+def collect(project: Project, policy: Policy, *, apply: bool) -> GcReport:
+    """gc's policy alone, in one commit of each history."""
+    with writing(project, "gc", dry_run=not apply) as write:
+        return collecting.collect(write, policy)
+
+
+def gc(project: Project, policy: Policy, *, apply: bool) -> GcReport:
+    """The policy, and the destruction of bytes too, which only a person may ask for."""
+    storage = sweep(project, apply=apply)  # First, since it refuses a damaged store.
+    return structs.replace(collect(project, policy, apply=apply), storage=storage)
+
+
+def erase(
+    project: Project, name: str, *, confirm: bool, keep_current: bool = False, allow_secret: bool = False
+) -> Erasure:
+    """Erasing again what is already erased finishes an erase that was cut short."""
+    with writing(project, "erase", dry_run=not confirm, allow_secret=allow_secret) as write:
+        erasure = erasing.erase(write, name, keep_current=keep_current)
+    if confirm:
+        destroy_erased(project)
+    return erasure

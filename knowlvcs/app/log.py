@@ -1,0 +1,33 @@
+"""log. Commits are read as they are asked for, so a pager's first screen does not wait for the rest."""
+
+from collections.abc import Iterator, Sequence
+
+from knowlvcs.errors import NotFoundError
+from knowlvcs.hints import see
+from knowlvcs.history.log import Log, LogEntry, Selection
+from knowlvcs.refs.names import SHARED_HISTORY, History
+from knowlvcs.store.project import Project
+
+__all__ = ["LogEntry", "Selection"]
+
+
+def log(
+    project: Project, selection: Selection, item: str | None = None, history: History = SHARED_HISTORY
+) -> Iterator[LogEntry]:
+    """Newest first. `item` keeps to the changes of one item or skill."""
+    with project.read() as view:
+        yield from Log(project, *view.narrowed(item, history), selection)
+
+
+def graph(
+    project: Project, selection: Selection, item: str | None = None, history: History = SHARED_HISTORY
+) -> Iterator[tuple[bytes, Sequence[bytes], LogEntry | None]]:
+    """Every commit in the range, with its parents there, and its entry if it is selected."""
+    with project.read() as view:
+        yield from Log(project, *view.narrowed(item, history), selection).with_passed_over()
+
+
+def commit(project: Project, revision: str, history: History = SHARED_HISTORY) -> LogEntry:
+    for entry in log(project, Selection(revision, patches=True), None, history):
+        return entry
+    raise NotFoundError(f"There is no commit at {revision}.", see("log"))

@@ -1,0 +1,163 @@
+"""list, show, query and context: reading items, as they are or as they were."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping
+from itertools import islice
+from typing import TypeVar
+
+from msgspec import structs
+
+from knowlvcs.errors import InvalidInputError
+from knowlvcs.knowledge.evidence import Evidence, evidence_of
+from knowlvcs.knowledge.item import item_of
+from knowlvcs.knowledge.keys import ITEMS, ItemId, item_id_in
+from knowlvcs.knowledge.record import Record
+from knowlvcs.knowledge.state import State
+from knowlvcs.projections.indexes import with_index
+from knowlvcs.projections.interface import States
+from knowlvcs.projections.search.context import Context, pack_context
+from knowlvcs.projections.search.fusion import fuse
+from knowlvcs.projections.search.index import Filter, Found, Index
+from knowlvcs.projections.search.scope import Listed, Scope, check_filter, consult
+from knowlvcs.projections.vectors import models
+from knowlvcs.refs.names import SNAPSHOTS, read_ref
+from knowlvcs.refs.revisions import objects_starting
+from knowlvcs.results import Json, Result
+from knowlvcs.store.project import Project
+from knowlvcs.store.telemetry import count_retrievals, read_heat
+
+__all__ = ["Context", "Detail", "Evidence", "Filter", "Listed"]
+
+DEFAULT_LIMIT = 10
+
+T = TypeVar("T")
+
+
+class Detail(Result, frozen=True):
+    """An item with its evidence, each piece after its relationship to the item."""
+
+    listed: Listed
+    evidence: list[tuple[str, Evidence]]
+
+    @classmethod
+    def of(cls, state: State, item_id: ItemId, record: Record, local: bool = False) -> "Detail":
+        return cls(Listed(item_of(item_id, record), local), evidence_of(state.objects, record.values))
+
+    def to_json(self) -> Json:
+        return self.listed.to_json()
+
+    def evidence_json(self) -> list[Json]:
+        return [
+            {**evidence.to_json(), "relationship": relationship} for relationship, evidence in self.evidence
+        ]
+
+
+def _consult(project: Project, as_of: str | None, ask: Callable[[Scope], T]) -> T:
+    if as_of is None:
+        return consult(project, ask)
+    from knowlvcs.history.past import consult_past
+
+    return consult_past(project, as_of, ask)
+
+
+def list_items(
+    project: Project,
+    wanted: Filter,
+    limit: int | None = None,
+    *,
+    unread: bool = False,
+    as_of: str | None = None,
+) -> list[Listed]:
+    """The most recently updated first. `unread` keeps those never retrieved on this machine."""
+    check_filter(wanted)
+    read = read_heat(project.folder) if unread else {}
+
+    def ask(scope: Scope) -> list[Listed]:
+        found = scope.index.listing(wanted, None if limit is None else limit + len(read))
+        return list(islice(scope.load(entry for entry in found if entry[0] not in read), limit))
+
+    return _consult(project, as_of, ask)
+
+
+def count_active(project: Project) -> Counter[str]:
+    """The active items in each category."""
+    active: Counter[str] = Counter()
+    for _, category, status, count in with_index(project, Index.tally):
+        active[category] += count * (status == "active")
+    return active
+
+
+def get_item(project: Project, item_id: str, *, at: str | None = None, retrieval: bool = False) -> Detail:
+    """An item now, or at a revision. `retrieval` counts it as read."""
+    with project.read() as view:
+        located = view.find(item_id, forgotten=at is not None)
+        record = located.record
+        if at is not None:
+            from knowlvcs.history.past import record_at
+
+            record = record_at(project, located, at)
+        detail = Detail.of(located.history.state, located.id, record, not located.history.travels)
+    if retrieval and at is None:
+        count_retrievals(project.folder, [located.id], project.host.now())
+    return detail
+
+
+def ids_starting(project: Project, prefix: str, limit: int) -> list[ItemId]:
+    with project.read() as view:
+        keys = (key for history in view for key in history.state.keys(ITEMS + prefix))
+        return list(map(item_id_in, islice(keys, limit)))
+
+
+def means_revision(project: Project, name: str) -> bool:
+    """An item's id comes first. Hex digits that start nothing at all are taken as a mistyped one."""
+    with project.read() as view:
+        if view.ids_starting(name) or any(ITEMS + name in history.state.erased for history in view):
+            return False
+        if not re.fullmatch("[0-9a-f]*", name):
+            return True
+        return bool(objects_starting(view.txn, name) or read_ref(view.txn, SNAPSHOTS + name))
+
+
+def _likeness(project: Project, text: str, past: States | None = None) -> Mapping[Found, float]:
+    """Empty when vectors are off."""
+    if not models.may_be_on(project):
+        return {}
+    from knowlvcs.projections.vectors.project_vectors import likeness_to, query_embedder
+
+    embedder = query_embedder(project, text)
+    return likeness_to(project, embedder, text, past) if embedder else {}
+
+
+def query(
+    project: Project, text: str, wanted: Filter, limit: int = DEFAULT_LIMIT, as_of: str | None = None
+) -> list[Listed]:
+    """The best matches, best first. Looking at the past does not count as a retrieval."""
+    check_filter(wanted)
+    # The model runs before the index is consulted where it can, since threads take turns at that.
+    present = _likeness(project, text) if as_of is None else {}
+
+    def ask(scope: Scope) -> list[Listed]:
+        likeness = present if as_of is None else _likeness(project, text, scope.states)
+        scored = (
+            (scope.get(found), score) for found, score in fuse(scope.index, text, likeness, wanted, limit)
+        )
+        return [structs.replace(listed, score=float(f"{score:.4g}")) for listed, score in scored if listed]
+
+    results = _consult(project, as_of, ask)
+    if as_of is None:
+        count_retrievals(project.folder, [listed.item.id for listed in results], project.host.now())
+    return results
+
+
+def context(project: Project, budget: int, text: str | None = None) -> Context:
+    """Active constraints, then the best matches (or without a query, the latest items), each whole.
+
+    The best match gets room before any constraint does.
+    """
+    if budget < 1:
+        raise InvalidInputError("The token budget must be 1 or more.")
+    likeness = _likeness(project, text) if text else {}
+    packed = consult(project, lambda scope: pack_context(scope, budget, text, likeness))
+    count_retrievals(project.folder, [listed.item.id for listed in packed.items], project.host.now())
+    return packed

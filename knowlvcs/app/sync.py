@@ -1,0 +1,257 @@
+"""clone, remote, fetch, pull, push and sync, over any kind of remote."""
+
+import os
+import time
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+from msgspec import structs
+
+from knowlvcs.app.writing import writing
+from knowlvcs.errors import InvalidInputError, RemoteError, UnseenHeadError
+from knowlvcs.exchange.failed_clone import FolderBefore
+from knowlvcs.exchange.mending import mend
+from knowlvcs.exchange.merge_report import Counts, MergeReport, combine, merge_and_report, with_broken_rules
+from knowlvcs.exchange.remotes import (
+    DEFAULT_NAME,
+    Address,
+    Remote,
+    add_remote,
+    choose,
+    list_remotes,
+    open_remote,
+    remove_remote,
+)
+from knowlvcs.exchange.remotes.urls import redacted
+from knowlvcs.exchange.transfer import receive
+from knowlvcs.history.diff import patch
+from knowlvcs.history.log import LogEntry, steps
+from knowlvcs.objects.db.transaction import Transaction
+from knowlvcs.objects.envelope import ObjectId
+from knowlvcs.refs.ancestry import compare, holds, walk
+from knowlvcs.refs.names import move_ref, read_ref, remote_ref
+from knowlvcs.results import Result
+from knowlvcs.store import location
+from knowlvcs.store.host import Host
+from knowlvcs.store.merge.fetched_erasures import note_erasures, unmerged_erasures
+from knowlvcs.store.merge.heads import Divergence, check_policy
+from knowlvcs.store.merge.unrelated import with_consent
+from knowlvcs.store.project import Project
+from knowlvcs.store.seam import Write
+
+__all__ = [
+    "Address",
+    "Counts",
+    "Divergence",
+    "MergeReport",
+    "add_remote",
+    "choose",
+    "list_remotes",
+    "remove_remote",
+]
+
+# What `fetch URL` leaves its head under, since a URL has no name.
+_UNNAMED = "FETCH_HEAD"
+_SYNC_ATTEMPTS = 30
+
+
+class Fetched(Result, frozen=True):
+    remote: str
+    head: str | None
+    objects: int
+    mended: int
+    ahead: int
+    behind: int
+
+
+class Pushed(Result, frozen=True):
+    """A dry run lists every commit, since a push also carries text that has been edited away or forgotten."""
+
+    remote: str
+    head: str | None
+    commits: int
+    pushed: bool
+    would_push: list[LogEntry] | None = None
+    behind: int | None = None  # The commits that must be pulled first.
+
+
+class Synced(Result, frozen=True):
+    """`push` is None if none was made."""
+
+    pull: MergeReport
+    push: Pushed | None
+    attempts: int
+
+
+def _track(txn: Transaction, name: str | None, head: ObjectId | None, now: str, operation: str) -> None:
+    if name:
+        ref = remote_ref(name)
+        move_ref(txn, ref, read_ref(txn, ref), head, time=now, operation=operation)
+
+
+def _download(write: Write, remote: Remote, head: ObjectId | None, name: str | None) -> int:
+    count = 0
+    if head and not write.txn.has(head):
+        objects = write.project.host.counting("Receiving objects", remote.objects_lacked(write.txn))
+        count = receive(write.txn, [head], objects, write.shared.state.erased, unmerged_erasures(write))
+    _track(write.txn, name, head, write.now, "fetch")
+    return count
+
+
+def fetch(project: Project, address: Address) -> Fetched:
+    """It also reads the whole store, to mend what is damaged. A pull does not take that time."""
+    with closing(open_remote(project, address)) as remote:
+        mended = mend(project, remote.all_objects)
+        head = remote.head()
+        with writing(project, "fetch") as write:
+            count = _download(write, remote, head, address.name or _UNNAMED)
+            if head:
+                note_erasures(write, head)
+            standing = compare(write.txn, write.shared.head, head)
+    return Fetched(
+        address.shown(), head.hex() if head else None, count, mended, standing.ahead, standing.behind
+    )
+
+
+def _pull(
+    project: Project,
+    remote: Remote,
+    head: ObjectId | None,
+    address: Address,
+    policy: str,
+    dry_run: bool,
+    patches: bool,
+) -> MergeReport:
+    def attempt(agreed: bool) -> MergeReport:
+        with writing(project, "pull", dry_run=dry_run) as write:
+            _download(write, remote, head, address.name)
+            report = merge_and_report(write, head, policy, agreed=agreed, patches=patches)
+            ahead = compare(write.txn, write.shared.head, head).ahead
+        return structs.replace(report, remote=address.shown(), ahead=ahead)
+
+    return with_consent(project.host, attempt)
+
+
+def pull(
+    project: Project, address: Address, policy: str = "newer", *, dry_run: bool = False, patches: bool = False
+) -> MergeReport:
+    check_policy(policy)
+    with closing(open_remote(project, address)) as remote:
+        return with_broken_rules(
+            project, _pull(project, remote, remote.head(), address, policy, dry_run, patches)
+        )
+
+
+def _push(project: Project, remote: Remote, theirs: ObjectId | None, address: Address) -> Pushed:
+    with project.read() as view:
+        ours = view.shared.head
+        if theirs and not (view.txn.has(theirs) and holds(view.txn, ours, theirs)):
+            raise UnseenHeadError
+        commits = compare(view.txn, ours, theirs).ahead
+        pushed = ours is not None and remote.replace_head(view.shared)
+    if address.name:
+        with project.database.write() as txn:
+            _track(txn, address.name, ours, project.host.now(), "push")
+    return Pushed(address.shown(), ours.hex() if ours else None, commits, pushed)
+
+
+def push(project: Project, address: Address, *, dry_run: bool = False) -> Pushed:
+    with closing(open_remote(project, address)) as remote:
+        theirs = remote.head()
+        if not dry_run:
+            return _push(project, remote, theirs, address)
+        with writing(project, "push", dry_run=True) as write:
+            _download(write, remote, theirs, None)
+            main = write.shared
+            commits = (commit for commit in walk(write.txn, [main.head], [theirs]) if not commit.is_merge)
+            listed = [
+                LogEntry.of(one, None, [patch(write.txn, step) for step in steps(main, one)])
+                for one in commits
+            ]
+            behind = compare(write.txn, main.head, theirs).behind
+    return Pushed(address.shown(), main.head.hex() if main.head else None, len(listed), False, listed, behind)
+
+
+def sync(
+    project: Project, address: Address, policy: str = "newer", *, dry_run: bool = False, patches: bool = False
+) -> Synced:
+    """Pull and push, and again while other pushes get in first."""
+    check_policy(policy)
+    pulls = []
+    with closing(open_remote(project, address)) as remote:
+        for attempt in range(1, _SYNC_ATTEMPTS + 1):
+            head = remote.head()
+            pulls.append(_pull(project, remote, head, address, policy, dry_run, patches))
+            with suppress(UnseenHeadError):
+                pushed = _push(project, remote, head, address) if pulls[-1].applied else None
+                return Synced(with_broken_rules(project, combine(pulls)), pushed, attempt)
+            # A random pause, so that peers that collided do not collide again.
+            time.sleep(project.host.random(1)[0] / 255 * min(attempt, 10) * 0.1)
+    raise RemoteError(
+        f"Other pushes got in first {_SYNC_ATTEMPTS} times.", "What was pulled is kept. Sync again."
+    )
+
+
+def default_folder(source: str) -> Path:
+    name = os.path.basename(redacted(source, "").rstrip("/\\").removesuffix("/.git").rpartition(":")[2])
+    name = name.removesuffix(".git").removesuffix(".knowl")
+    if not name.strip("."):
+        raise InvalidInputError("The source gives no name for the new folder.", "Name one after the source.")
+    return Path(name)
+
+
+def _already_there(root: Path, where: location.Location) -> InvalidInputError:
+    place = root if where == location.at_root(root) else f"KNOWL_DIR ({where.folder})"
+    return InvalidInputError(
+        f"{place} already has a knowl store.", "Run `knowl pull` there, or name another folder."
+    )
+
+
+class Cloned(Result, frozen=True):
+    root: str
+    head: str | None
+
+
+def clone(source: str, root: Path, host: Host | None = None, ref: str | None = None) -> Cloned:
+    """Make a store in `root` from a remote, which becomes its origin, or from a bundle."""
+    where = location.for_new_store(root, here=True)
+    if ref is not None and os.path.isfile(source):
+        raise InvalidInputError("A bundle has no git refs to choose from.", "Leave out --ref.")
+    if location.holds_store(where.folder):
+        raise _already_there(root, where)
+    with ExitStack() as on_failure:
+        on_failure.callback(FolderBefore(where).put_back)
+        with Project(where, host) as project:
+            if not project.create():
+                on_failure.pop_all()  # The store is the work of another process.
+                raise _already_there(root, where)
+            head = (
+                _clone_bundle(project, Path(source))
+                if os.path.isfile(source)
+                else _clone_remote(project, source, ref)
+            )
+        on_failure.pop_all()
+    return Cloned(str(where.root), head.hex() if head else None)
+
+
+def _clone_remote(project: Project, source: str, ref: str | None) -> ObjectId | None:
+    address = add_remote(project, DEFAULT_NAME, source, ref)
+    with closing(open_remote(project, address)) as remote:
+        head = remote.head()
+        with writing(project, "clone", bulk=True) as write:
+            _download(write, remote, head, address.name)
+            if head:
+                write.advance(write.shared, head)
+    return head
+
+
+def _clone_bundle(project: Project, path: Path) -> ObjectId | None:
+    from knowlvcs.exchange.bundles.packing import read_bundle, unpack
+
+    pack = read_bundle(path)
+    head = next(iter(pack.header.tips.values()), None)
+    with writing(project, "clone", bulk=True) as write:
+        unpack(project.host, write.txn, pack, frozenset())
+        if head:
+            write.advance(write.shared, head)
+    return head

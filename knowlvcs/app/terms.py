@@ -1,0 +1,20 @@
+"""The values and names that every front end needs in order to call a use case."""
+
+from knowlvcs.knowledge import fields
+from knowlvcs.knowledge.changes import FieldChange, Summary
+from knowlvcs.knowledge.fields import FieldError
+from knowlvcs.knowledge.item import Item
+from knowlvcs.objects import codec
+from knowlvcs.refs.names import PRIVATE_HISTORY, SHARED_HISTORY, History
+from knowlvcs.store.host import Host, system_clock, user_folder
+from knowlvcs.store.project import Project
+
+__all__ = [
+    "PRIVATE_HISTORY", "SHARED_HISTORY", "FieldChange", "FieldError", "History", "Host", "Item", "Project",
+    "Summary", "codec", "fields", "history_for", "system_clock", "user_folder",
+]  # fmt: skip
+
+
+def history_for(local: bool) -> History:
+    """The history that a front end's switch for private items chooses."""
+    return PRIVATE_HISTORY if local else SHARED_HISTORY

@@ -1,0 +1,36 @@
+"""A write as the use cases make it: the store's own, and then all that follows one."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain
+
+from knowlvcs.errors import KnowlError
+from knowlvcs.history.side_effects import about_orphans, about_rivals
+from knowlvcs.projections.indexes import with_index
+from knowlvcs.projections.listing import catch_up
+from knowlvcs.projections.search.bulk_feed import BulkFeed
+from knowlvcs.store import seam
+from knowlvcs.store.project import Project
+
+
+@contextmanager
+def writing(
+    project: Project, operation: str, *, dry_run: bool = False, bulk: bool = False, allow_secret: bool = False
+) -> Iterator[seam.Write]:
+    """A `bulk` write is indexed as it goes. It may erase nothing that the store holds."""
+    with ExitStack() as indexing:
+        with seam.writing(project, operation, dry_run=dry_run, allow_secret=allow_secret) as write:
+            write.holders = lambda key: [
+                found[0] for found in with_index(project, lambda index: index.holders(key))
+            ]
+            if feed := BulkFeed(project, indexing) if bulk and not dry_run else None:
+                list(write)  # The index asks for every head, and does so after the snapshot has ended.
+                write.follower = feed.add
+            yield write
+        if feed and write.follower and write.moved:
+            feed.commit(write)
+    if write.moved:
+        catch_up(project, write.changed)
+        with suppress(KnowlError, OSError):  # Nothing that follows a write may fail it.
+            for warning in chain(about_rivals(project, write.dropped), about_orphans(project, write.deleted)):
+                project.host.warn(warning)

@@ -1,0 +1,54 @@
+"""Asking git and its files about the checkout, and about who is working in it."""
+
+import os
+from pathlib import Path
+
+
+def git_output(folder: Path, *arguments: str) -> str | None:
+    """What git prints, or None if it fails or is not installed."""
+    import subprocess  # Reading commands never run git.
+
+    try:
+        done = subprocess.run(
+            ["git", *arguments],
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=10,
+            check=False,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return done.stdout.decode(errors="replace").strip() if done.returncode == 0 else None
+
+
+def default_author(root: Path) -> str:
+    if name := git_output(root, "config", "user.name"):
+        return name
+    import getpass
+
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return f"user {os.getuid()}" if hasattr(os, "getuid") else "unknown"
+
+
+def default_machine() -> str:
+    import platform
+
+    return platform.node() or "unknown"
+
+
+def git_top(start: Path) -> Path | None:
+    """The top of the git working tree that `start` is in."""
+    return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), None)
+
+
+def main_worktree(top: Path) -> Path:
+    """Read from git's own files, since importing dulwich would slow every command."""
+    try:
+        git_folder = top / os.fsdecode((top / ".git").read_bytes()).removeprefix("gitdir:").strip()
+        common = (git_folder / os.fsdecode((git_folder / "commondir").read_bytes()).strip()).resolve()
+    except OSError:  # The main worktree itself, or a submodule.
+        return top
+    return common.parent if common.name == ".git" else common

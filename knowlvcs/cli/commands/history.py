@@ -1,0 +1,153 @@
+"""diff, blame, timeline, reflog and cat."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Annotated
+
+import typer
+from msgspec import structs
+
+from knowlvcs.app import history
+from knowlvcs.app.history import Assertion, Attributed, Move, short_ref
+from knowlvcs.app.log import LogEntry
+from knowlvcs.app.terms import Summary, history_for
+from knowlvcs.cli.options import AsJson, ItemArgument, Limit, Private, json_by_default, open_project, show
+from knowlvcs.cli.render import terminal
+from knowlvcs.cli.render.items import change_line, spelled, who
+from knowlvcs.cli.render.patches import patch_lines
+from knowlvcs.cli.render.terminal import fit, paint, plural, safe, safe_lines, when
+from knowlvcs.cli.render.wrapping import wrap, wrap_all
+
+
+def _stat_lines(changes: Iterator[Summary]) -> Iterator[str]:
+    total = 0
+    for change in changes:
+        total += 1
+        yield from wrap(change_line(change))
+    yield plural(total, "change")
+
+
+def _diff_lines(changes: Iterator[Summary]) -> Iterator[str]:
+    total = 0
+    for total, change in enumerate(changes, 1):
+        if total > 1:
+            yield ""
+        yield from patch_lines(change)
+    if not total:
+        terminal.warn("No differences.")
+
+
+def diff(
+    start: Annotated[
+        str | None, typer.Argument(metavar="[A]", help="By default, the commit before the last.")
+    ] = None,
+    end: Annotated[str | None, typer.Argument(metavar="[B]", help="By default, HEAD.")] = None,
+    item: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only this item or skill. By default, its last change.")
+    ] = None,
+    stat: Annotated[
+        bool, typer.Option("--stat", help="Name the changed items and fields, without their text.")
+    ] = False,
+    private: Private = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show what changed between two revisions, word by word.
+
+    Example: knowl diff 2026-03-01 HEAD
+    """
+    with open_project() as project:
+        changes = history.diff(project, start, end, item, history_for(private))
+        if as_json:
+            terminal.print_json_array(
+                structs.replace(change, diff=None) if stat else change for change in changes
+            )
+        else:
+            terminal.page(_stat_lines(changes) if stat else _diff_lines(changes))
+
+
+def _blame_lines(rows: list[Attributed]) -> Iterator[str]:
+    by_commit: dict[str | None, list[Attributed]] = {}
+    for row in sorted(rows, key=lambda row: row.time, reverse=True):
+        by_commit.setdefault(row.commit, []).append(row)
+    for commit, (first, *rest) in by_commit.items():
+        written = f"{when(first.time)} UTC  {who(first)}"
+        name = paint((commit or "unknown")[:12], "yellow")
+        yield from wrap(f"{name} {safe(first.operation or '')}  {paint(written, 'dim')}", indent=13)
+        for row in (first, *rest):
+            value = "(none)" if row.value is None else " ".join(spelled(row.value).split())
+            field = safe(row.field).ljust(13)
+            yield f"  {paint(field, 'cyan')} {fit(safe(value), len(field) + 3)}"
+
+
+def blame(item_id: ItemArgument, as_json: AsJson = False) -> None:
+    """Show which commit, and who, wrote each field of an item.
+
+    Example: knowl blame 4aa5
+    """
+    with open_project() as project:
+        rows = history.blame(project, item_id)
+    show(as_json, rows, _blame_lines(rows))
+
+
+def _timeline_lines(assertions: list[Assertion], commits: dict[str, LogEntry]) -> Iterator[str]:
+    for assertion in assertions:
+        period = (
+            f"{when(assertion.valid_from)} to {when(assertion.valid_to) if assertion.valid_to else 'now'}"
+        )
+        commit = commits.get(assertion.id)
+        source = f"{commit.id[:12]} {who(commit)}" if commit else "imported"
+        facts = f"confidence {assertion.confidence:g}, {source}"
+        yield from wrap(f"{paint(period, 'yellow')}  {paint(facts, 'dim')}", indent=2)
+        yield from wrap_all(f"    {line}" for line in safe_lines(assertion.content))
+
+
+def timeline(item_id: ItemArgument, as_json: AsJson = False) -> None:
+    """Show what an item has said over time, newest first, from before its import too.
+
+    Example: knowl timeline 4aa5
+    """
+    with open_project() as project:
+        assertions = history.timeline(project, item_id)
+        as_json = json_by_default(as_json)
+        commits = {} if as_json else history.timeline_commits(project, item_id)
+    show(as_json, assertions, _timeline_lines(assertions, commits))
+
+
+def _move_line(move: Move) -> str:
+    old, new = ((oid or "-")[:12].ljust(12) for oid in (move.old, move.new))
+    what = safe(f"{short_ref(move.ref)}: {move.operation}" + (f" of {move.undoes}" if move.undoes else ""))
+    return f"{move.number:>4} {paint(when(move.time), 'dim')} {old} {paint(new, 'yellow')} {what}"
+
+
+def reflog(
+    ref: Annotated[
+        str | None, typer.Argument(metavar="[REF]", help="Only this ref, such as main or origin/main.")
+    ] = None,
+    limit: Limit = None,
+    private: Private = False,
+    as_json: AsJson = False,
+) -> None:
+    """List every move of a ref on this machine, newest first.
+
+    Example: knowl reflog main -n 10
+    """
+    with open_project() as project:
+        moves = islice(history.reflog(project, ref, history_for(private)), limit)
+        if as_json:
+            terminal.print_json_array(map(structs.asdict, moves))
+        else:
+            terminal.page(wrap_all(map(_move_line, moves), indent=5))
+
+
+def cat(
+    name: Annotated[
+        str, typer.Argument(metavar="OBJECT", help="An object id, an item id, a tree key or a revision.")
+    ],
+    as_json: AsJson = False,
+) -> None:
+    """Print a stored object, always as JSON: its kind, links and body.
+
+    Example: knowl cat HEAD
+    """
+    with open_project() as project:
+        terminal.print_json(history.cat(project, name).to_json())

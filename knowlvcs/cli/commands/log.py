@@ -1,0 +1,137 @@
+"""log."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import Annotated
+
+import typer
+
+from knowlvcs.app import log as logs
+from knowlvcs.app.log import LogEntry, Selection
+from knowlvcs.app.terms import History, Project, history_for
+from knowlvcs.cli.options import AsJson, Limit, Patch, Private, open_project, show
+from knowlvcs.cli.render import terminal
+from knowlvcs.cli.render.graph import Graph
+from knowlvcs.cli.render.items import change_line, who
+from knowlvcs.cli.render.terminal import paint, plural, safe, when
+from knowlvcs.cli.render.wrapping import wrap_all
+
+# Operations whose changes say all that there is to say.
+_PLAIN = ("store", "decide", "update", "edit", "supersede", "forget", "restore", "skill add", "skill remove")
+
+
+def _refs(entry: LogEntry) -> str:
+    return f" ({safe(', '.join(entry.refs))})" if entry.refs else ""
+
+
+def _operation(commit: LogEntry) -> str:
+    return safe(commit.operation + (f" {commit.target[:12]}" if commit.target else ""))
+
+
+def _one_line(entry: LogEntry, used: int) -> list[str]:
+    refs, count = _refs(entry), entry.total
+    if entry.changes and (count == 1 or entry.operation in _PLAIN):
+        before = "" if entry.operation in _PLAIN else f"{_operation(entry)}: "
+        first = entry.changes[0]
+        # A bare "edited" means the content.
+        named = first.action == "edited" and first.fields != ["content"]
+        after = f" ({safe(', '.join(first.fields))})" if named else ""
+        after += f" and {count - 1:,} more" if count > 1 else ""
+        used += 13 + len(refs) + len(before) + len(after)
+        what = before + change_line(first, used, with_id=False) + paint(after, "dim")
+    else:
+        what = _operation(entry) + (f": {plural(count, 'change')}" if count else "")
+    return [f"{paint(entry.id[:12], 'yellow')}{paint(refs, 'green', 'bold')} {what}"]
+
+
+def _heading(entry: LogEntry) -> list[str]:
+    name = paint(entry.id[:12], "yellow") + paint(_refs(entry), "green", "bold")
+    written = f"{when(entry.time)} UTC  {who(entry)}".rstrip()
+    sides = f" of {' and '.join(parent[:12] for parent in entry.parents)}" if len(entry.parents) > 1 else ""
+    return [f"{name} {paint(_operation(entry), 'bold')}{sides}", paint(written, "dim")]
+
+
+def _summary(entry: LogEntry, used: int) -> Iterator[str]:
+    yield from (f"  {change_line(change, used + 2)}" for change in entry.changes or ())
+    if (more := entry.total - len(entry.changes or ())) > 0:
+        yield paint(f"  and {plural(more, 'more change')}", "dim")
+
+
+def _entry_lines(entry: LogEntry, used: int, oneline: bool, patches: bool) -> Iterator[str]:
+    yield from wrap_all(_one_line(entry, used) if oneline else _heading(entry), used)
+    if patches:
+        from knowlvcs.cli.render.patches import patch_lines
+
+        yield from (f"  {line}" for change in entry.changes or () for line in patch_lines(change, used + 2))
+    elif not oneline:
+        yield from wrap_all(_summary(entry, used), used)
+    if not oneline:
+        yield ""
+
+
+def _graph_lines(
+    commits: Iterator[tuple[bytes, Sequence[bytes], LogEntry | None]],
+    limit: int | None,
+    oneline: bool,
+    patches: bool,
+) -> Iterator[str]:
+    graph, shown = Graph(), 0
+    while shown != limit and (found := next(commits, None)):
+        commit, parents, entry = found
+        if entry:
+            shown += 1
+            yield from graph.rows(commit, parents, _entry_lines(entry, graph.width(commit), oneline, patches))
+        else:
+            graph.pass_over(commit, parents)
+
+
+def show_commit(project: Project, revision: str, history: History, as_json: bool) -> None:
+    entry = logs.commit(project, revision, history)
+    show(as_json, entry, _entry_lines(entry, 0, False, True))
+
+
+def log(
+    revisions: Annotated[
+        str | None, typer.Argument(metavar="[REV|A..B]", help="Where to start, or a range.")
+    ] = None,
+    item: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only changes to this item or skill.")
+    ] = None,
+    limit: Limit = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="DATE", help="Only commits made then or later: a date, or '3 days ago'."),
+    ] = None,
+    until: Annotated[str | None, typer.Option(metavar="DATE", help="Only commits made by then.")] = None,
+    author: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Only where author, machine or client has this.")
+    ] = None,
+    grep: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Only changes to items with this text, in any case.")
+    ] = None,
+    oneline: Annotated[bool, typer.Option("--oneline", help="One line for each commit.")] = False,
+    graph: Annotated[bool, typer.Option("--graph", help="Draw how histories split and merge.")] = False,
+    patches: Patch = False,
+    private: Private = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show who changed what, newest first.
+
+    Example: knowl log --graph --oneline -n 20
+    """
+    selection = Selection(revisions, since, until, author, grep, patches)
+    with open_project() as project:
+        entries = islice(logs.log(project, selection, item, history_for(private)), limit)
+        if as_json:
+            terminal.print_json_array(entries)
+            return
+        if graph:
+            lines = _graph_lines(
+                logs.graph(project, selection, item, history_for(private)), limit, oneline, patches
+            )
+        else:
+            lines = (line for entry in entries for line in _entry_lines(entry, 0, oneline, patches))
+        if (first := next(lines, None)) is None:
+            terminal.warn("No commits match.")
+        else:
+            terminal.page(chain([first], lines))

@@ -1,0 +1,95 @@
+"""restore, revert and undo."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated
+
+import typer
+from msgspec import structs
+
+from knowlvcs.app import rewind
+from knowlvcs.app.rewind import TakenBack
+from knowlvcs.app.terms import PRIVATE_HISTORY, Summary, fields, history_for
+from knowlvcs.cli.options import AsJson, Private, open_project, show
+from knowlvcs.cli.render.items import change_line
+from knowlvcs.cli.render.terminal import paint, plural, safe
+from knowlvcs.cli.render.wrapping import wrap_all
+
+_LISTED = 20
+_AFTERMATH = {
+    "pull": "Your next push takes these back for everyone. `knowl revert {commit}` puts them back.",
+    "import": "A peer that has synced this import loses these too. Importing the file again will not bring them back, "
+    "but `knowl revert {commit}` does.",
+    "share": "Its text stays in the shared history, which a push carries. Only `knowl erase` removes it.",
+}
+
+
+def _kept(change: Summary) -> Summary:
+    return structs.replace(
+        change, fields=["forgotten since" if name == fields.EXISTS else name for name in change.fields]
+    )
+
+
+def rewound_lines(changes: Sequence[Summary], total: int, *, in_full: bool = False) -> Iterator[str]:
+    listed = changes if in_full else changes[:_LISTED]
+    yield from wrap_all(f"  {change_line(change, 2)}" for change in listed)
+    if more := total - len(listed):
+        yield f"  and {plural(more, 'more change')}"
+
+
+def _taken_back(report: TakenBack, verb: str) -> Iterator[str]:
+    what = f"{safe(report.operation)} {paint(report.target[:12], 'yellow')}"
+    yield f"{verb} {what}" if report.changed else f"Nothing was taken back of {what}"
+    yield from rewound_lines(report.changes, report.changed)
+    if report.skipped:
+        yield "Left as they are, having changed again since:"
+        yield from wrap_all(f"  {change_line(_kept(change), 2)}" for change in report.skipped)
+    yield from (f"  {paint('broken', 'red')} {safe(rule.problem)}" for rule in report.broken or ())
+    if report.parted:
+        yield "The two memories are apart again in this store. Nothing is forgotten anywhere else."
+    elif report.commit and report.operation in _AFTERMATH:
+        yield _AFTERMATH[report.operation].format(commit=report.commit[:12])
+    elif not (report.changed or report.skipped) and verb == "Undid":
+        yield "To take back the operation before it, undo again."
+
+
+def restore(
+    name: Annotated[str, typer.Argument(metavar="ID", help="An item's id, or a skill's name.")],
+    at: Annotated[
+        str | None, typer.Option(metavar="REV", help="The version at this commit, snapshot or date.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Bring back a forgotten item, or an earlier version of one.
+
+    Example: knowl restore 4aa5 --at 2026-03-01
+    """
+    with open_project() as project:
+        restored = rewind.restore(project, name, at)
+    line = change_line(structs.replace(restored, action="restored"))
+    show(as_json, restored, [line if restored.changed else f"{safe(restored.id)} is already as it was then."])
+
+
+def revert(
+    revision: Annotated[str, typer.Argument(metavar="REV", help="The commit to take back.")],
+    private: Private = False,
+    as_json: AsJson = False,
+) -> None:
+    """Take back one commit, except for fields that have changed again since.
+
+    Example: knowl revert 372a9379
+    """
+    with open_project() as project:
+        report = rewind.revert(project, revision, history_for(private))
+    show(as_json, report, _taken_back(report, "Reverted"))
+    if report.skipped and not report.changed:
+        raise typer.Exit(1)
+
+
+def undo(private: Private = False, as_json: AsJson = False) -> None:
+    """Take back this machine's last operation, even a pull or an import. Repeat it to go further back.
+
+    Example: knowl undo
+    """
+    with open_project() as project:
+        report = rewind.undo(project, PRIVATE_HISTORY if private else None)
+    show(as_json, report, _taken_back(report, "Undid"))

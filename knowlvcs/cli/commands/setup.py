@@ -1,0 +1,185 @@
+"""init, config and status."""
+
+from typing import TYPE_CHECKING
+
+from knowlvcs.app import projects
+from knowlvcs.cli.render.terminal import plural
+from knowlvcs.results import to_json
+
+if TYPE_CHECKING:
+    from knowlvcs.agents.hosts.setup import HostSetUp
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from knowlvcs.app.projects import SETTINGS
+from knowlvcs.app.terms import codec
+from knowlvcs.cli.completion import one_of
+from knowlvcs.cli.options import AsJson, host, open_project, show
+from knowlvcs.cli.render.terminal import paint, safe
+
+Key = Annotated[
+    str,
+    typer.Argument(metavar="KEY", help="A key from `knowl config list`.", autocompletion=one_of(SETTINGS)),
+]
+
+
+def _agent_lines(reports: "list[HostSetUp]") -> Iterator[str]:
+    for report in reports:
+        yield paint(report.title, "bold")
+        yield safe(f"  {report.config}: server {report.registration}")
+        yield safe(f"  {report.instructions}: usage note {report.note}")
+        if report.registration != "unchanged":
+            yield f"  {report.next_step}"
+        if report.warning:
+            yield safe(f"  {report.warning}")
+    if local := [report for report in reports if not report.portable]:
+        yield safe(f"The server is started by its path on this machine, {local[0].command[0]},")
+        yield safe(f"so do not commit {', '.join(report.config for report in local)}.")
+        yield "For a config to share, put `knowlvcs` on your PATH, as pipx does, and run this again."
+    if reports and os.environ.get("KNOWL_DIR"):
+        yield "KNOWL_DIR is set. The server needs it too: add it to the entry's env."
+
+
+def init(
+    agents: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[AGENT]...", help="Set up these too: claude, cursor, codex, vscode, gemini."),
+    ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Replace a server that is already registered as knowl.")
+    ] = False,
+    here: Annotated[
+        bool, typer.Option("--here", help="Use this folder, not the top of its git repository.")
+    ] = False,
+    git_drivers: Annotated[
+        bool, typer.Option("--git-drivers", help="Teach this git clone to diff and merge committed bundles.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Start keeping this project's memory, and let agents use it. Safe to repeat.
+
+    Example: knowl init claude codex
+    """
+    if replace and not agents:
+        raise typer.BadParameter("--replace needs an agent, as in `knowl init claude --replace`.")
+    plan = None
+    if agents:
+        from knowlvcs.agents.hosts import setup
+
+        plan = setup.plan(projects.checkout_root(Path.cwd(), here=here), agents, replace=replace)
+    made = projects.init(Path.cwd(), host(), here=here, git_drivers=git_drivers)
+    lines = [f"{'Created a' if made.created else 'There is already a'} knowl store in {safe(made.store)}"]
+    if git_drivers:
+        lines += ["git now diffs and merges *.knowl. Commit .gitattributes, and run this in each clone."]
+    if plan:
+        plan.apply()
+        lines += _agent_lines(plan.reports)
+    if knowl := made.knowl_database:
+        lines += [
+            f"Found Knowl's own database, {safe(knowl)}, and left it alone. To bring its memory over:",
+            "  knowl export memory.jsonl    # with the Node.js tool",
+            "  knowl import memory.jsonl    # with this one",
+        ]
+    show(as_json, made.to_json() | ({"agents": to_json(plan.reports)} if plan else {}), lines)
+
+
+def _spelled(value: object) -> str:
+    return safe(value if isinstance(value, str) else codec.compact(value).decode())
+
+
+def _get(key: Key, as_json: AsJson = False) -> None:
+    """Print a setting.
+
+    Example: knowl config get user.name
+    """
+    with open_project() as project:
+        value = projects.get_setting(project, key).value
+    show(as_json, value, [] if value is None else [_spelled(value)])
+
+
+def _set(
+    key: Key,
+    words: Annotated[list[str], typer.Argument(metavar="VALUE...", help="The value, or a list's members.")],
+    as_json: AsJson = False,
+) -> None:
+    """Change a setting, on this machine only.
+
+    Example: knowl config set security.secretPatterns 'ACME-[0-9]{12}'
+    """
+    _change(key, words, as_json)
+
+
+def _reset(key: Key, as_json: AsJson = False) -> None:
+    """Return a setting to its default.
+
+    Example: knowl config reset user.name
+    """
+    _change(key, None, as_json)
+
+
+def _change(key: str, words: list[str] | None, as_json: bool) -> None:
+    with open_project() as project:
+        setting = projects.set_setting(project, key, words)
+    show(as_json, setting, [f"{safe(key)} = {_spelled(setting.value)}"])
+
+
+def _list(as_json: AsJson = False) -> None:
+    """Print every setting.
+
+    Example: knowl config list
+    """
+    with open_project() as project:
+        settings = [projects.get_setting(project, key) for key in SETTINGS]
+    lines = [
+        f"{one.key} = {_spelled(one.value)}" + paint("  (default)" * one.is_default, "dim")
+        for one in settings
+    ]
+    show(as_json, {one.key: one.value for one in settings}, lines)
+
+
+CONFIG = {
+    "help": "Read and change settings.\n\nExample: knowl config set user.name Harbour Office",
+    "get": _get,
+    "set": _set,
+    "reset": _reset,
+    "list": _list,
+}
+
+
+def _counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in sorted(counts.items(), key=lambda pair: -pair[1]))
+
+
+def _status_lines(state: projects.Status) -> Iterator[str]:
+    yield f"Memory of {paint(safe(state.root), 'bold')}"
+    yield f"At commit {paint(state.head[:12], 'yellow')}" if state.head else "No commits yet"
+    private = f" ({state.private:,} private)" if state.private else ""
+    yield f"{plural(state.items, 'item')}{private}, {plural(state.skills, 'skill')}"
+    if state.items:
+        yield f"  {_counts(state.by_status)}"
+        yield f"  {_counts(state.by_category)}"
+    for remote in state.remotes:
+        name, ahead, behind = safe(remote.name), remote.ahead, remote.behind
+        if ahead is None or behind is None:
+            yield f"{name}: nothing exchanged yet"
+        else:
+            yield f"{name}: {ahead:,} ahead, {behind:,} behind" if ahead or behind else f"{name}: up to date"
+    if state.conflicts:
+        yield paint(f"{plural(state.conflicts, 'open conflict')}: see `knowl conflicts`", "red")
+    if state.update:
+        yield paint(safe(state.update.line()), "yellow")
+
+
+def status(as_json: AsJson = False) -> None:
+    """Show what the store holds, and how it stood against each remote at the last contact.
+
+    Example: knowl status
+    """
+    with open_project() as project:
+        state = projects.status(project)
+    show(as_json, state, _status_lines(state))

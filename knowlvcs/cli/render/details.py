@@ -1,0 +1,73 @@
+"""How an item, its evidence and a skill's files look as text."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from knowlvcs.app.reading import Detail, Evidence, Listed
+from knowlvcs.cli.render.items import conflict_lines, spelled
+from knowlvcs.cli.render.terminal import fit, paint, safe, safe_lines, size, when
+
+if TYPE_CHECKING:
+    from knowlvcs.app.skills import SkillFile
+
+
+def item_line(listed: Listed) -> str:
+    item = listed.item
+    notes = [note for note in (item.status, item.freshness) if note not in ("active", "fresh")]
+    note = "".join(
+        f" [{note}]" for note in notes + ["private"] * listed.local + ["in conflict"] * bool(item.conflicted)
+    )
+    title = fit(safe(item.title), len(item.id) + 16 + len(note))
+    return f"{paint(safe(item.id), 'yellow')}  {paint(f'{item.category:<12}', 'cyan')}  {title}{paint(note, 'dim')}"
+
+
+def evidence_lines(links: list[tuple[str, Evidence]]) -> Iterator[str]:
+    for relationship, evidence in links:
+        yield f"{relationship:<12}  {evidence.type:<6}  {safe(evidence.locator)}"
+        if evidence.excerpt:
+            yield from (paint(f"    {line}", "dim") for line in safe_lines(evidence.excerpt))
+
+
+def detail_lines(detail: Detail) -> Iterator[str]:
+    item = detail.listed.item
+    yield paint(safe(item.title), "bold")
+    facts = [
+        item.category,
+        item.status,
+        item.freshness,
+        f"confidence {item.confidence:g}",
+        f"version {item.version}",
+    ]
+    yield f"{paint(safe(item.id), 'yellow')}  {', '.join(facts + ['private'] * detail.listed.local)}"
+    yield ""
+    yield from (f"    {line}".rstrip() for line in safe_lines(item.content))
+    yield ""
+    rows = {
+        "Reasoning": item.reasoning,
+        "Alternatives": "\n".join(item.alternatives or ()),
+        "Tags": item.tags,
+        "Paths": item.affected_paths,
+        "Source": item.source,
+        "Source commit": item.source_commit,
+        "Provenance": item.provenance,
+        "Conflict key": item.conflict_key and item.conflict_key + " (exclusive)" * item.conflict_exclusive,
+        "Conflict scope": item.conflict_scope,
+        "Superseded by": item.superseded_by_id,
+        "Origin": item.origin_repo and f"{item.origin_repo} (visible to the {item.visibility})",
+        **{f"+{name}": value for name, value in item.extra.items()},
+        "Created": when(item.created_at) + " UTC",
+        "Updated": when(item.updated_at) + " UTC",
+    }
+    for name, value in rows.items():
+        for number, line in enumerate(safe_lines(spelled(value)) if value else ()):
+            yield f"{paint(f'{safe(name) if number == 0 else chr(32):<14}', 'dim')} {line}"
+    for number, line in enumerate(evidence_lines(detail.evidence)):
+        yield f"{paint('Evidence      ', 'dim') if number == 0 else ' ' * 14} {line}"
+    yield from conflict_lines(item)
+
+
+def file_lines(files: "list[SkillFile]") -> Iterator[str]:
+    for file in files:
+        text = file.text()
+        yield paint(f"==> {safe(file.path)} <==", "bold")
+        yield from [f"(binary, {size(len(file.data))})"] if text is None else safe_lines(text)

@@ -1,0 +1,60 @@
+"""How a value, an item's name, an author and a change look as text."""
+
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+from knowlvcs.app.terms import Item, Summary, codec
+from knowlvcs.cli.render.terminal import fit, paint, safe
+
+_ACTION_COLOURS = {
+    "stored": "green",
+    "restored": "green",
+    "forgot": "red",
+    "purged": "red",
+    "erased": "red",
+    "retired": "magenta",
+}
+
+
+def spelled(value: Any) -> str:
+    """Any field's value as text, not yet made safe."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list) and all(isinstance(member, str) for member in value):
+        return ", ".join(value)
+    return codec.compact(value).decode()
+
+
+def named(item: Item) -> str:
+    return f"{paint(safe(item.id), 'yellow')} {safe(item.title)}"
+
+
+class _Authored(Protocol):
+    @property
+    def author(self) -> str | None: ...
+    @property
+    def machine(self) -> str | None: ...
+    @property
+    def client(self) -> str | None: ...
+
+
+def who(write: _Authored) -> str:
+    """The author of a commit, or of one write. A merge has none."""
+    client = f" via {write.client}" if write.client else ""
+    return safe(f"{write.author} on {write.machine}{client}") if write.author else ""
+
+
+def change_line(change: Summary, used: int = 0, *, with_id: bool = True) -> str:
+    """One entry of a commit's or a pull's `changes`."""
+    action = change.action
+    name = f"skill {change.id}" if change.kind == "skill" else change.id
+    name = safe(name) if with_id or not change.title else ""
+    fields = f" ({', '.join(map(safe, change.fields))})" if change.fields and with_id else ""
+    title = fit(safe(change.title or ""), used + len(action) + len(name) + len(fields) + 2)
+    parts = (paint(action, _ACTION_COLOURS.get(action, "cyan")), paint(name, "dim"), title)
+    return " ".join(filter(None, parts)) + paint(fields, "dim")
+
+
+def conflict_lines(item: Item) -> Iterator[str]:
+    if item.conflicted:
+        yield paint(f"In conflict: {safe(', '.join(item.conflicted))}. See `knowl conflicts`.", "red")

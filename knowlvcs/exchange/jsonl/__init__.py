@@ -1,0 +1,1 @@
+"""The export files of Knowl 5.9."""

@@ -1,0 +1,313 @@
+"""Knowl's rules for a file without history: what each item, tombstone and skill does to the store."""
+
+from collections import Counter
+from typing import Any
+
+from msgspec import structs
+
+from knowlvcs.exchange.jsonl.records import FileItem
+from knowlvcs.history.timeline import versions, written_once
+from knowlvcs.knowledge.assertions import put_rows, stored_rows
+from knowlvcs.knowledge.edits import deliberate, is_live, restorable, visible, with_tombstone
+from knowlvcs.knowledge.evidence import Evidence, put_evidence
+from knowlvcs.knowledge.fields import (
+    ARCHIVE,
+    CONTENT_FIELDS,
+    EVIDENCE_LINK,
+    EXISTS,
+    PACKAGE,
+    TAG,
+    Values,
+    content_of,
+    lifecycle_of,
+)
+from knowlvcs.knowledge.item import content_hash
+from knowlvcs.knowledge.keys import BLOB, ITEMS, SKILLS
+from knowlvcs.knowledge.record import (
+    RESTAMPED_FILE,
+    Record,
+    Tombstone,
+    differences,
+    file_stamp,
+    files_of_new,
+    new_record,
+    overwrite,
+)
+from knowlvcs.knowledge.schema import REASON_CODE
+from knowlvcs.knowledge.skill import SkillFile, manifest_time, put_skill, read_skill
+from knowlvcs.objects import codec
+from knowlvcs.objects.envelope import ObjectId, id_of, seal
+from knowlvcs.store.merge.heads import Divergence
+from knowlvcs.store.screening import screen_skill
+from knowlvcs.store.seam import Write
+from knowlvcs.store.view import OpenHistory
+from knowlvcs.times import EPOCH
+
+# Attributes that count as a divergence. A winner that lacks one of these clears it; any other
+# attribute is kept, since an older Knowl simply does not know it.
+_COMPARED = ("category", "alternatives", "confidence", "sourceCommit", "conflict")
+_HANDOFF_TAG = TAG + "pending_handoff"
+
+
+def _attributes(values: Values) -> tuple[Any, ...]:
+    tags = {field for field in values if field.startswith(TAG)}
+    return tags, *(values.get(field) or None for field in _COMPARED)
+
+
+def _same_content(local: Values, incoming: Values) -> bool:
+    return content_of(local) == content_of(incoming) or content_hash(local) == content_hash(incoming)
+
+
+def _source(item: FileItem, values: Values) -> bytes:
+    return codec.canonical([item.id, item.version, item.created_at, values])
+
+
+def _text_files(files: list[SkillFile]) -> dict[str, bytes]:
+    return {file.path: file.data for file in files if file.text() is not None}
+
+
+class Rules:
+    """Applies records to a write, and counts what they did under Knowl's names."""
+
+    def __init__(self, write: Write, policy: str, mine: bool) -> None:
+        self._write = write
+        self._shared = write.shared
+        self._handoffs: set[str] = set()
+        self._policy = policy
+        self._mine = mine
+        self.counts: Counter[str] = Counter()
+        self.divergent: list[Divergence] = []
+        self.skill_counts: Counter[str] = Counter()
+        self.divergent_skills: list[Divergence] = []
+
+    @property
+    def handoffs(self) -> int:
+        return len(self._handoffs)
+
+    def _history(self, key: str) -> OpenHistory:
+        return self._write.private if key in self._handoffs else self._shared
+
+    def _route(self, key: str, values: Values) -> None:
+        """A handoff is one machine's note to its next session, with that machine's paths. It stays here."""
+        if _HANDOFF_TAG in values and values["category"] == "state" and not self._shared.state.record(key):
+            self._handoffs.add(key)
+
+    def _stamp(self, local: Record | None, time: str, source: bytes) -> str:
+        """The same on every machine that reads this file, unless the record is already as late."""
+        if local is None or time > local.last_time():
+            return file_stamp(time, source)
+        return self._write.stamp(local, RESTAMPED_FILE)
+
+    def _takes_incoming(self, is_newer: bool) -> bool:
+        return self._policy == "theirs" or (self._policy == "newer" and is_newer)
+
+    def take_item(self, item: FileItem) -> str:
+        """Returns the name of the count that it went into."""
+        self._route(key := ITEMS + item.id, item.values)
+        outcome = self._take_item(key, item)
+        self.counts[outcome] += 1
+        return outcome
+
+    def _take_item(self, key: str, item: FileItem) -> str:
+        if key in self._history(key).state.erased:
+            return "erased"
+        if self._holds_as_imported(key, item):
+            return "identical"
+        local = self._write.latest(self._history(key), key)
+        if self._mine:
+            held = local.values if local else {}
+            item.values.update(originRepo=held.get("originRepo"), visibility=held.get("visibility", "repo"))
+        blocked = bool(local and local.tombstone and local.tombstone.deleted_at > item.updated_at)
+        if local is None or not is_live(local):
+            if blocked:
+                return "blockedByTombstone"
+            self._adopt(key, local, item)
+            return "inserted"
+
+        ours, theirs = visible(local), item.values
+        if (
+            _same_content(ours, theirs)
+            and lifecycle_of(ours) == lifecycle_of(theirs)
+            and (local.updated_at == item.updated_at or _attributes(ours) == _attributes(theirs))
+        ):
+            outcome = "identical"
+        elif not self._takes_incoming((item.updated_at, item.version) > (local.updated_at, local.version)):
+            self.divergent.append(Divergence(item.id, theirs["title"], "local"))
+            outcome = "keptLocal"
+        elif blocked:
+            return "blockedByTombstone"
+        else:
+            self.divergent.append(Divergence(item.id, theirs["title"], "incoming"))
+            self._adopt(key, local, item)
+            return "updated"
+        if item.evidence:
+            self.attach(item, with_assertions=False)
+        return outcome
+
+    def _holds_as_imported(self, key: str, item: FileItem) -> bool:
+        """A stamp from a file is a hash of the item, so most of a file read again needs no other look."""
+        if (
+            self._mine
+            or item.evidence
+            or not (held := self._write.latest(self._history(key), key, text=False))
+        ):
+            return False
+        return written_once(held) and held.stamp == file_stamp(item.updated_at, _source(item, item.values))
+
+    def _link(self, field: str, evidence: Evidence, held: Values) -> ObjectId:
+        if field not in held:
+            self._write.screen.check({"evidence": [evidence.locator, evidence.excerpt, evidence.metadata]})
+        return put_evidence(self._write.txn, evidence)
+
+    def _assertions(
+        self, item: FileItem, held: ObjectId | None, values: Values, replaced: str | None = None
+    ) -> ObjectId | None:
+        """`replaced` is the content that the item had here until now, which needs no screening."""
+        txn = self._write.txn
+        rows = stored_rows(txn, held)
+        known = {oid for _, oid in rows}
+        for row, text in item.assertions:
+            if text == values["content"]:
+                rows.append((row, self._shared.state.storage.put_content(values)))
+            else:
+                blob = txn.put(BLOB, (), codec.to_bytes(text))
+                if blob not in known and text != replaced:
+                    self._write.screen.check({"An earlier assertion's content": text})
+                rows.append((row, blob))
+        return put_rows(txn, rows)
+
+    def _adopt(self, key: str, local: Record | None, item: FileItem) -> None:
+        """Make the file's version current, with its own version number and times."""
+        screen = self._write.screen
+        screen.check_id(item.id)
+        screen.check_id(item.values["status"][1], "supersededById")
+        held = local.values if local else {}
+        links = {field: self._link(field, evidence, held) for field, evidence in item.evidence.items()}
+        values = item.values | links if links else item.values
+        source = _source(item, values)
+        stamp = self._stamp(local, item.updated_at, source)
+        own = item.version, item.created_at, item.updated_at
+        if local is None:
+            screen.check(values, source)
+            assertions = self._assertions(item, None, values)
+            record = Record(values, stamp, *own, files=files_of_new(stamp), assertions=assertions)
+        else:
+            changes = self._changes(local, values)
+            screen.check({field: values[field] for field in changes.keys() & values.keys()})
+            record = deliberate(local, changes, stamp)
+            record = structs.replace(
+                record,
+                version=item.version,
+                created_at=item.created_at,
+                updated_at=item.updated_at,
+                assertions=self._assertions(item, record.assertions, record.values, held.get("content")),
+            )
+        self._write.stage(self._history(key), key, local, record)
+
+    @staticmethod
+    def _changes(local: Record, incoming: Values) -> Values:
+        held = restorable(local)
+        changes = {
+            field: value
+            for field, value in differences(held, incoming).items()
+            if (field in incoming or field in _COMPARED or field.startswith(TAG))
+            and not (field.startswith(EVIDENCE_LINK) and field in held)
+        }
+        if "content" in held and _same_content(visible(local), incoming):
+            changes = {field: value for field, value in changes.items() if field not in CONTENT_FIELDS}
+        return changes | {"status": incoming["status"]} if ARCHIVE in local.values else changes
+
+    def attach(self, item: FileItem, *, with_assertions: bool) -> None:
+        """Add evidence, and perhaps assertions, to an item without otherwise changing it."""
+        key = ITEMS + item.id
+        local = record = self._write.latest(self._history(key), key)
+        assert local is not None and record is not None
+        new = (entry for entry in item.evidence.items() if entry[0] not in local.values)
+        links = {field: self._link(field, evidence, {}) for field, evidence in new}
+        # Evidence that the store never had cannot have been dropped, which spares a look at every version.
+        if (
+            any(map(self._write.txn.had, links.values()))
+            and self._policy != "theirs"
+            and not written_once(local)
+        ):
+            for version in versions(
+                self._write.project, self._history(key), key
+            ):  # Dropped on purpose since.
+                links = {field: oid for field, oid in links.items() if field not in version.after.values}
+        if links:
+            record = overwrite(record, links, self._write.stamp(record, RESTAMPED_FILE))
+        if with_assertions:
+            record = structs.replace(
+                record, assertions=self._assertions(item, record.assertions, record.values)
+            )
+        if record != local:
+            self._write.stage(self._history(key), key, local, record)
+
+    def take_tombstone(self, item_id: str, deleted_at: str, reason: str | None, outlived: bool) -> None:
+        """`outlived` says that the same file has the item, updated since: so it deletes nothing."""
+        key = ITEMS + item_id
+        if private := self._write.private.state.record(key, text=False):
+            self._route(key, private.values)
+        if key in self._history(key).state.erased:
+            return
+        # Free text could name what was deleted, so it goes only to the local forget log.
+        words = reason if reason and not REASON_CODE.fullmatch(reason) else None
+        tombstone = Tombstone(deleted_at, "imported" if words else reason or "")
+        local = self._write.latest(self._history(key), key)
+        stamp = self._stamp(local, deleted_at, codec.canonical([item_id, tombstone.reason]))
+        if local is None:
+            record = new_record({EXISTS: False}, stamp)
+        elif is_live(local) and deleted_at > local.updated_at:
+            if outlived:
+                return
+            record = deliberate(local, {EXISTS: False}, stamp)
+            self.counts["deleted"] += 1
+        elif local.tombstone and local.tombstone.deleted_at >= deleted_at:
+            return
+        else:
+            record = local
+        self._write.screen.check_id(item_id)
+        self._write.screen.check({"reason": words})
+        why = words or "The imported file holds a later tombstone."
+        self._write.stage(self._history(key), key, local, with_tombstone(record, tombstone), why)
+
+    def take_skill(self, name: str, files: list[SkillFile]) -> None:
+        self.skill_counts[self._take_skill(SKILLS + name, name, files)] += 1
+
+    def _once_held(self, key: str, texts: dict[str, bytes]) -> bool:
+        """Such a version was replaced on purpose, by an undo perhaps, whatever its manifest's time says."""
+        blobs = (id_of(seal(BLOB, (), data)) for data in texts.values())
+        return all(map(self._write.txn.had, blobs)) and any(
+            _text_files(read_skill(self._write.txn, version.after.values[PACKAGE])) == texts
+            for version in versions(self._write.project, self._history(key), key)
+        )
+
+    def _take_skill(self, key: str, name: str, files: list[SkillFile]) -> str:
+        if key in self._history(key).state.erased:
+            return "erased"
+        local = self._write.latest(self._history(key), key)
+        time = manifest_time(files) or EPOCH
+        outcome = "inserted"
+        if local and is_live(local):
+            held = read_skill(self._write.txn, local.values[PACKAGE])
+            # JSONL carries neither modes nor binary files, so their absence means nothing.
+            texts = {file.path: file.data for file in files}
+            if texts == _text_files(held):
+                return "identical"
+            is_newer = time > (manifest_time(held) or time) and not self._once_held(key, texts)
+            taken = self._takes_incoming(is_newer)
+            self.divergent_skills.append(Divergence(name, None, "incoming" if taken else "local"))
+            if not taken:
+                return "keptLocal"
+            executable = {file.path for file in held if file.executable}
+            files = [SkillFile(path, data, path in executable) for path, data in texts.items()]
+            files += [file for file in held if file.text() is None and file.path not in texts]
+            outcome = "updated"
+        elif local and local.tombstone and local.tombstone.deleted_at > time:
+            return "blockedByTombstone"
+        screen_skill(self._write, name, files, local)
+        values = {EXISTS: True, PACKAGE: put_skill(self._write.txn, files)}
+        stamp = self._stamp(local, time, codec.canonical([name, values]))
+        record = deliberate(local, values, stamp) if local else new_record(values, stamp)
+        self._write.stage(self._history(key), key, local, record)
+        return outcome

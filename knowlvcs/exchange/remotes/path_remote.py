@@ -1,0 +1,80 @@
+"""Another store on this machine, or on a mounted disk, as a remote."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from knowlvcs.errors import DamagedError, InvalidInputError, RemoteError, UnseenHeadError
+from knowlvcs.exchange.transfer import commits_lacked, objects_of, receive
+from knowlvcs.objects.db.transaction import Transaction
+from knowlvcs.objects.envelope import ObjectId
+from knowlvcs.projections.listing import catch_up
+from knowlvcs.store.host import Host
+from knowlvcs.store.location import Location
+from knowlvcs.store.merge.fetched_erasures import fit_for_main, unmerged_erasures
+from knowlvcs.store.project import Project
+from knowlvcs.store.seam import writing
+from knowlvcs.store.view import OpenHistory, View
+
+
+class PathRemote:
+    def __init__(self, where: Location, host: Host) -> None:
+        self._other = Project(where, host)
+        self._head: ObjectId | None = None
+
+    @contextmanager
+    def _reading(self) -> Iterator[View]:
+        """We walk its objects to find what to check, so the walk may meet anything."""
+        try:
+            with self._other.read() as view:
+                yield view
+        except (DamagedError, InvalidInputError) as error:
+            raise self._damaged(error.cause) from None
+        except (ValueError, IndexError, RecursionError):
+            raise self._damaged("Its history holds a malformed object.") from None
+
+    def _damaged(self, cause: str) -> RemoteError:
+        return RemoteError(f"The store at {self._other.root} is damaged: {cause}", "Run `knowl audit` there.")
+
+    def head(self) -> ObjectId | None:
+        with self._reading() as view:
+            self._head = view.shared.head
+        return self._head
+
+    def objects_lacked(self, txn: Transaction) -> Iterator[bytes]:
+        return self._objects(txn.has)
+
+    def all_objects(self) -> Iterator[bytes]:
+        self.head()
+        return self._objects(lambda _: False)
+
+    def _objects(self, has: Callable[[ObjectId], bool]) -> Iterator[bytes]:
+        if self._head is None:
+            return
+        with self._reading() as view:
+            commits = commits_lacked(view.txn, self._head, has)
+            yield from objects_of(view.txn, commits, view.shared.state.erased)
+
+    def replace_head(self, history: OpenHistory) -> bool:
+        assert history.head is not None
+        if history.head == self._head:
+            return False
+        with writing(self._other, "receive") as write:
+            if write.shared.head != self._head:
+                raise UnseenHeadError
+            commits = commits_lacked(history.txn, history.head, write.txn.has)
+            objects = objects_of(history.txn, commits, history.state.erased)
+            receive(
+                write.txn,
+                [history.head],
+                self._other.host.counting("Sending objects", objects),
+                write.shared.state.erased,
+                unmerged_erasures(write),
+            )
+            write.advance(write.shared, fit_for_main(write, history.head))
+        if write.moved:
+            catch_up(self._other, write.changed)
+        self._head = write.shared.head
+        return True
+
+    def close(self) -> None:
+        self._other.close()

@@ -1,0 +1,1 @@
+"""Reading the past, and taking it back."""

@@ -1,0 +1,1 @@
+"""The rules by which two versions of a record become one."""

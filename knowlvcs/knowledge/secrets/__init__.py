@@ -1,0 +1,1 @@
+"""Recognising secrets in text, before they are stored."""

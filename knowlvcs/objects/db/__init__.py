@@ -1,0 +1,1 @@
+"""Keeping objects and small values in LMDB."""

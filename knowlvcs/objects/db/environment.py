@@ -1,0 +1,206 @@
+"""One LMDB environment, shared by all threads of the process, whose map grows as needed."""
+
+import errno
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import ClassVar
+
+import lmdb
+
+from knowlvcs.errors import DamagedError, StorageError
+from knowlvcs.files import OWNER_FILE, give_away, open_or_make
+from knowlvcs.objects.db import receipt
+
+DATA_FILE = "data.mdb"
+# Spare address space in the map. A far larger map would fail under `ulimit -v`.
+HEADROOM = 64 * 2**20
+
+_RESIZE_WAIT_SECONDS = 60
+_READERS_FILE = "lock.mdb"
+_MAX_READERS = 1024
+_READERS_SIZE = 64 * (_MAX_READERS + 2)
+
+
+def structure_problems(folder: Path) -> list[str]:
+    """Check the file's pages without mapping it, so that no damage can crash the process."""
+    from lmdb import verify
+
+    try:
+        return [str(problem) for problem in verify.verify(str(folder))]  # type: ignore[no-untyped-call]
+    except verify.VerifyError as error:
+        return [str(error)]
+    except FileNotFoundError:
+        return ["it is missing"]
+
+
+def _reserve_readers_file(folder: Path) -> None:
+    """LMDB maps that file with holes in it, and to touch a hole on a full disk is a bus error."""
+    path = folder / _READERS_FILE
+    if not (path.exists() and path.stat().st_size >= _READERS_SIZE):
+        with open(open_or_make(path, os.O_RDWR), "wb") as file:
+            try:
+                if hasattr(os, "posix_fallocate"):
+                    os.posix_fallocate(file.fileno(), 0, _READERS_SIZE)
+            except OSError as error:
+                if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                    raise
+
+
+def _open_lmdb(folder: Path, map_size: int, *, readonly: bool = False) -> lmdb.Environment:
+    if not readonly:
+        _reserve_readers_file(folder)
+    # Without `lib_version`, an environment variable could pick another file format.
+    return lmdb.open(
+        os.fsencode(folder),
+        map_size=map_size,
+        mode=OWNER_FILE,
+        create=False,
+        readonly=readonly,
+        lock=not readonly,
+        max_readers=_MAX_READERS,
+        max_spare_txns=0,
+        lib_version=0,
+    )
+
+
+@contextmanager
+def _with_receipt(
+    writing: AbstractContextManager[lmdb.Transaction], opened: lmdb.Environment, folder: Path
+) -> Iterator[lmdb.Transaction]:
+    with writing as target:
+        yield target
+        refs = receipt.refs_digest(target)
+    receipt.write_receipt(folder / DATA_FILE, opened.stat()["psize"], refs)
+
+
+@contextmanager
+def filling(folder: Path, size: int) -> Iterator[lmdb.Transaction]:
+    """The first transaction of a new file, which has room for `size` bytes."""
+    with (
+        _open_lmdb(folder, size + HEADROOM) as new,
+        _with_receipt(new.begin(write=True), new, folder) as target,
+    ):
+        give_away(folder / DATA_FILE, folder)
+        yield target
+
+
+class Environment:
+    """LMDB lets a process open a file once, and resize its map only between transactions."""
+
+    _open: ClassVar[dict[Path, "Environment"]] = {}
+    _registry_lock: ClassVar[threading.RLock] = threading.RLock()
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._users = 0
+        self._active = 0
+        self.stale_readers = 0
+        self.pid_is_taken = False
+        self._idle = threading.Condition()
+        data = folder / DATA_FILE
+        size = data.stat().st_size
+        if size == 0:  # LMDB would make a new, empty database of it.
+            raise DamagedError("The store's database file is empty.")
+        if last := receipt.read_receipt(data):
+            receipt.check_headers(data, last)
+        try:
+            self.lmdb = _open_lmdb(folder, size + HEADROOM)
+            # A killed reader keeps its slot, and pins old pages.
+            self.stale_readers = self.lmdb.reader_check()
+        except (lmdb.Error, OSError) as error:
+            self.pid_is_taken = isinstance(error, lmdb.LockError)
+            # The other two mean a read-only store, or a disk too full for the table of readers.
+            expected = isinstance(error, lmdb.LockError | lmdb.ReadonlyError | OSError)
+            if not expected and os.access(data, os.W_OK):
+                raise
+            self.lmdb = _open_lmdb(folder, size + HEADROOM, readonly=True)
+        try:
+            self._check_length(data)
+            if last:
+                with self.begin() as snapshot:
+                    receipt.check_refs(data, last, snapshot)
+        except BaseException:
+            self.lmdb.close()
+            raise
+
+    def _check_length(self, data: Path) -> None:
+        # Reading past the end of a truncated file is a bus error. A short file can also be
+        # sound, when its last pages are free, so only the full check decides.
+        if self.used_size() > data.stat().st_size and structure_problems(self.folder):
+            raise DamagedError("The store's database file is cut short.")
+        if self.used_size() > data.stat().st_size and hasattr(os, "posix_fallocate"):
+            # That check reads only the first page of a large value. Zeros for the rest fail its id,
+            # where no bytes at all would crash. This never shrinks the file, so it is safe beside a writer.
+            with suppress(OSError), data.open("r+b") as file:
+                os.posix_fallocate(file.fileno(), 0, self.used_size())
+
+    @classmethod
+    def acquire(cls, folder: Path) -> "Environment":
+        with cls._registry_lock:
+            environment = cls._open.get(folder) or cls(folder)
+            cls._open[folder] = environment
+            environment._users += 1
+            return environment
+
+    def release(self) -> None:
+        with self._registry_lock:
+            self._users -= 1
+            if not self._users:
+                del self._open[self.folder]
+                self.lmdb.close()
+
+    def used_size(self) -> int:
+        return (self.lmdb.info()["last_pgno"] + 1) * self.lmdb.stat()["psize"]
+
+    @contextmanager
+    def begin(self, *, write: bool = False) -> Iterator[lmdb.Transaction]:
+        """The caller keeps the environment acquired until the block ends."""
+        with self._pages_held():
+            transaction = self._begin(write)
+            try:
+                with transaction:
+                    yield transaction
+            finally:
+                with self._idle:
+                    self._active -= 1
+                    self._idle.notify_all()
+
+    def _pages_held(self) -> AbstractContextManager[None]:
+        if not self.pid_is_taken:
+            return nullcontext()
+        from knowlvcs.objects.db.stand_in import holding_pages
+
+        return holding_pages(self.folder / DATA_FILE)
+
+    @contextmanager
+    def committing(self) -> Iterator[lmdb.Transaction]:
+        with _with_receipt(self.begin(write=True), self.lmdb, self.folder) as target:
+            yield target
+
+    def _begin(self, write: bool) -> lmdb.Transaction:
+        with self._idle:
+            while True:
+                try:
+                    transaction = self.lmdb.begin(write=write)
+                except lmdb.MapResizedError:  # Another process grew the file past our map.
+                    self._resize(self.used_size() + HEADROOM)
+                else:
+                    self._active += 1
+                    return transaction
+
+    def make_room(self, rows: int, size: int) -> None:
+        """Grow the map past the most that a write could need, so that it never has to retry."""
+        used = self.used_size()
+        copied_pages = min(used, rows * 16 * self.lmdb.stat()["psize"])
+        needed = used + copied_pages + size + 2**20
+        with self._idle:
+            if needed > self.lmdb.info()["map_size"]:
+                self._resize(needed + HEADROOM)
+
+    def _resize(self, size: int) -> None:
+        if not self._idle.wait_for(lambda: not self._active, _RESIZE_WAIT_SECONDS):
+            raise StorageError("The store must grow, but this process is still reading it.", "Try again.")
+        self.lmdb.set_mapsize(size - size % -(2**16))

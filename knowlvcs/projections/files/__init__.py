@@ -1,0 +1,1 @@
+"""The memory as files: the vault, the guidance block and skill folders."""

@@ -1,0 +1,64 @@
+"""Copies of pages that were edited by hand, from which an erasure takes what it must."""
+
+import re
+from collections.abc import Set
+from functools import cached_property
+from pathlib import Path
+
+from blake3 import blake3
+
+from knowlvcs.files import OWNER_FILE, make_private_folder, to_disk
+from knowlvcs.knowledge.state import erased_digest
+from knowlvcs.projections.files.placing import PARTIAL, SAVED_EDITS_FOLDER, put_file
+from knowlvcs.projections.files.vault_names import is_item_page, suffix_in, suffixes_of
+
+_PURGED_FILE = ".purged"
+_LINK = re.compile(rb"-([0-9a-f]{24}|[0-9a-f]{16})\b")
+
+
+class SavedEdits:
+    """A copy is named `CATEGORY.HASH.PAGE`, so saving the same edit twice makes one file."""
+
+    def __init__(self, store: Path, erased: Set[str]) -> None:
+        self.folder = store / SAVED_EDITS_FOLDER
+        self._erased = erased
+
+    @cached_property
+    def _suffixes(self) -> frozenset[str]:
+        return suffixes_of(self._erased)
+
+    def _is_erased(self, path: str) -> bool:
+        return is_item_page(path) and suffix_in(path) in self._suffixes
+
+    def _redacted(self, data: bytes) -> bytes:
+        """Without the lines that link to an erased item, and so hold its title."""
+        lines = data.splitlines(keepends=True)
+        return b"".join(
+            line for line in lines if self._suffixes.isdisjoint(map(bytes.decode, _LINK.findall(line)))
+        )
+
+    def save(self, path: str, data: bytes) -> Path | None:
+        """None if there is nothing that may be kept."""
+        if self._is_erased(path) or not (kept := self._redacted(data)):
+            return None
+        category, _, name = path.rpartition("/")
+        copy = self.folder / f"{category or 'home'}.{blake3(kept).hexdigest(6)}.{to_disk(name)}"
+        make_private_folder(self.folder)
+        put_file(copy, kept, mode=OWNER_FILE, durable=True)
+        return copy
+
+    def is_purged(self) -> bool:
+        if not self._erased or not self.folder.is_dir():
+            return True
+        mark = self.folder / _PURGED_FILE
+        return mark.is_file() and mark.read_bytes() == erased_digest(self._erased)
+
+    def purge(self) -> None:
+        for copy in list(self.folder.iterdir()):
+            if copy.name == PARTIAL or self._is_erased("/" + copy.name.split(".", 2)[-1]):
+                copy.unlink(missing_ok=True)
+            elif copy.suffix == ".md" and copy.is_file():
+                data = copy.read_bytes()
+                if (kept := self._redacted(data)) != data:
+                    put_file(copy, kept, mode=OWNER_FILE, durable=True)
+        put_file(self.folder / _PURGED_FILE, erased_digest(self._erased), mode=OWNER_FILE)

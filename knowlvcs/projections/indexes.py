@@ -1,0 +1,309 @@
+"""The search index and the history index as projections. A reader catches one up, or does without a broken one."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TypeVar, cast
+
+from knowlvcs.errors import DamagedError, KnowlError, StorageError
+from knowlvcs.knowledge.state import erased_digest
+from knowlvcs.objects.commit import tree_of
+from knowlvcs.objects.envelope import ObjectId
+from knowlvcs.objects.tree import EMPTY_TREE
+from knowlvcs.projections.derived import Derived
+from knowlvcs.projections.drift import drift_between
+from knowlvcs.projections.findings import ERROR, OK, REPAIR, Finding, drift_finding
+from knowlvcs.projections.interface import Rebuilt, States
+from knowlvcs.projections.search.index import Filter, Index
+from knowlvcs.projections.search.ranking import rank
+from knowlvcs.projections.search.words import terms_of
+from knowlvcs.projections.versions import Versions
+from knowlvcs.refs.ancestry import holds, walk
+from knowlvcs.refs.names import HISTORIES, read_ref
+from knowlvcs.store.project import Project
+from knowlvcs.store.registry import DERIVED, NO_TEXT, Entry
+from knowlvcs.store.sqlite_files import FAILURES, is_damaged, remove_database
+from knowlvcs.store.view import OpenHistory, View
+
+T = TypeVar("T")
+D = TypeVar("D", bound=Derived)
+K = TypeVar("K", Index, Versions)
+
+_HEADS = "heads"
+_ERASED = "erased"
+# After a small write the next reader catches the search index up. After a large one, the writer does.
+_LARGE_WRITE = 100
+_UNUSABLE = (
+    "SQLITE_CANTOPEN",
+    "SQLITE_READONLY",
+    "SQLITE_FULL",
+    "SQLITE_IOERR",
+    "SQLITE_BUSY",
+    "SQLITE_PERM",
+)
+
+
+def _heads(*heads: ObjectId | None) -> bytes:
+    return b"".join(head or bytes(32) for head in heads)
+
+
+def _erased_digest(view: View) -> bytes:
+    return b"".join(erased_digest(history.state.erased) for history in view)
+
+
+def mark_current(derived: Derived, view: View) -> None:
+    for history in view:
+        derived.set_watermark(history.ref, history.head)
+    derived.set_watermark(_ERASED, _erased_digest(view))
+    derived.set_watermark(_HEADS, _heads(*(history.head for history in view)))
+
+
+def _reflected(derived: Derived, history: OpenHistory) -> ObjectId | None:
+    return cast("ObjectId | None", derived.watermark(history.ref))
+
+
+def reflected_tree(derived: Derived, history: OpenHistory) -> ObjectId:
+    return tree_of(history.txn, _reflected(derived, history))
+
+
+def advance_index(project: Project, index: Index, history: OpenHistory) -> None:
+    changes = history.state.changes_since(reflected_tree(index, history))
+    index.apply(project.host.counting("Indexing", changes), history.number)
+
+
+def _advance_versions(project: Project, versions: Versions, history: OpenHistory) -> None:
+    reflected = _reflected(versions, history)
+    if not holds(history.txn, history.head, reflected):  # An undo has parted two histories again.
+        versions.drop(history.number)
+        reflected = None
+    commits = walk(history.txn, [history.head], [reflected])
+    versions.add(history.txn, project.host.counting("Indexing history", commits), history.number)
+
+
+def catch_up(project: Project, derived: D, advance: Callable[[Project, D, OpenHistory], None]) -> None:
+    """Rebuilding is this same code, started from nothing."""
+    with project.read() as view:
+        if derived.watermark(_HEADS) == _heads(*(read_ref(view.txn, history.ref) for history in HISTORIES)):
+            return
+
+    def advance_all(view: View) -> None:
+        for history in view:
+            if _reflected(derived, history) != history.head:
+                advance(project, derived, history)
+
+    # The heads are read under the lock, or a slow process could take the index backwards.
+    with derived.updating(), project.read() as view:
+        newly_erased = derived.watermark(_ERASED) not in (None, _erased_digest(view))
+        if newly_erased:
+            derived.clear()
+        try:
+            advance_all(view)
+        except DamagedError:  # The commit that it reflected may be gone. Other damage recurs.
+            derived.clear()
+            advance_all(view)
+        mark_current(derived, view)
+    if newly_erased:
+        derived.scrub()
+
+
+def discard(project: Project, kind: type[Derived]) -> None:
+    with project.derived_lock:
+        if derived := project.derived.pop(kind.FILE, None):
+            derived.close()
+        remove_database(project.folder / kind.FILE)
+
+
+def _opened(project: Project, kind: type[D]) -> D:
+    derived = cast("D | None", project.derived.get(kind.FILE))
+    if derived and derived.was_replaced():
+        project.derived.pop(kind.FILE).close()
+    if kind.FILE not in project.derived:
+        project.check_format()
+        project.derived[kind.FILE] = kind(project.folder)
+    return cast(D, project.derived[kind.FILE])
+
+
+def _using(
+    project: Project,
+    kind: type[D],
+    advance: Callable[[Project, D, OpenHistory], None],
+    read: Callable[[D], T],
+) -> T:
+    def attempt() -> T:
+        derived = _opened(project, kind)
+        catch_up(project, derived, advance)
+        return read(derived)
+
+    with project.derived_lock:
+        try:
+            try:
+                return attempt()
+            except FAILURES as error:
+                if getattr(error, "sqlite_errorname", "").startswith(_UNUSABLE):
+                    raise
+                project.host.warn(f"{kind.FILE} is damaged ({error}), and is being rebuilt.")
+                discard(project, kind)
+                return attempt()
+        except (sqlite3.DatabaseError, OSError) as error:
+            project.host.warn(f"{kind.FILE} cannot be used ({error}), so this is slower than usual.")
+            project.derived[kind.FILE] = kind(None)
+            return attempt()
+
+
+def with_index(project: Project, read: Callable[[Index], T]) -> T:
+    """Call `read` on an index that is at least as new as the heads were at this call."""
+    return _using(project, Index, advance_index, read)
+
+
+def with_versions(project: Project, read: Callable[[Versions], T]) -> T:
+    return _using(project, Versions, _advance_versions, read)
+
+
+def _current_copy(
+    project: Project, view: View, kind: type[D], advance: Callable[[Project, D, OpenHistory], None]
+) -> D:
+    copy = kind.read_into_memory(project.folder)
+    with copy.updating():
+        # It may also be ahead of this snapshot, or reflect versions that have been erased.
+        reflected = [_reflected(copy, history) for history in view]
+        if copy.watermark(_ERASED) != _erased_digest(view) or not all(
+            map(view.txn.has, filter(None, reflected))
+        ):
+            copy.clear()
+        for history in view:
+            advance(project, copy, history)
+    return copy
+
+
+def current_copy(project: Project, view: View) -> Index:
+    """What a reader would get from the index file, worked out without changing it."""
+    return _current_copy(project, view, Index, advance_index)
+
+
+def _afresh(project: Project, kind: type[D], fill: Callable[[D], None]) -> D:
+    """In place if possible, since other processes may have the file open."""
+    if is_damaged(project.folder / kind.FILE):
+        discard(project, kind)
+
+    def attempt() -> D:
+        derived = _opened(project, kind)
+        with derived.updating():
+            derived.clear()
+            fill(derived)
+        derived.scrub()
+        return derived
+
+    with project.derived_lock:
+        try:
+            return attempt()
+        except sqlite3.DatabaseError:
+            discard(project, kind)
+        try:
+            return attempt()
+        except sqlite3.DatabaseError as error:
+            raise StorageError(
+                f"{kind.FILE} cannot be written: {error}.", "Check the disk's free space."
+            ) from None
+
+
+def _refuse_damage(path: Path) -> None:
+    if is_damaged(path):
+        raise DamagedError(f"{path.name} is damaged.", REPAIR)
+
+
+def _contents_afresh(
+    project: Project, view: View, kind: type[K], advance: Callable[[Project, K, OpenHistory], None]
+) -> Mapping[str, object]:
+    with closing(kind(None)) as fresh:
+        with fresh.updating():
+            for history in view:
+                advance(project, fresh, history)
+        return fresh.contents()
+
+
+def _self_test(index: Index, view: View) -> Finding:
+    for item in view.shared.state.items():
+        if terms := terms_of(item.title):
+            wanted = Filter(item.category, item.status)
+            if any(found[0] == item.id for found, _ in rank(index, terms, wanted, 2**32)):
+                return Finding("self-test", OK, f"A query for its title finds {item.id}.")
+            return Finding("self-test", ERROR, f"A query for its title does not find {item.id}.", REPAIR)
+    return Finding("self-test", OK, "There is nothing to search for yet.")
+
+
+class SearchIndex:
+    name, is_database = "search index", True
+    files: Sequence[Entry] = (
+        Entry(
+            "index.db*",
+            "The search index and item catalogue",
+            "projections",
+            DERIVED,
+            "Rebuilt and vacuumed.",
+        ),
+    )
+
+    def catch_up(self, project: Project, changed: int) -> None:
+        try:
+            if changed >= _LARGE_WRITE or not (project.folder / Index.FILE).exists():
+                with_index(project, lambda _: None)
+        except (KnowlError, OSError) as error:
+            project.host.warn(f"The change is saved, but the search index could not follow: {error}")
+
+    def rebuild(self, project: Project, view: View, states: States, *, is_whole: bool) -> Rebuilt:
+        def fill(index: Index) -> None:
+            for number, state in states.items():
+                index.apply(project.host.counting("Indexing", state.changes_since(EMPTY_TREE)), number)
+            mark_current(index, view)
+
+        index, by_category = _afresh(project, Index, fill), Counter[str]()
+        for _, category, _, count in index.tally():
+            by_category[category] += count
+        return Rebuilt(by_category.total(), dict(sorted(by_category.items())), len(index.successors()))
+
+    def check(self, project: Project, view: View) -> Iterator[Finding]:
+        _refuse_damage(path := project.folder / Index.FILE)
+        expected = _contents_afresh(project, view, Index, advance_index)
+        with closing(current_copy(project, view) if path.exists() else Index(None)) as index:
+            yield drift_finding(self.name, drift_between(expected, index.contents()))
+            yield _self_test(index, view)
+
+    def scrub(self, project: Project) -> None:
+        def scrub(index: Index) -> bool:
+            index.scrub()
+            # A reader's snapshot keeps old pages in the write-ahead log, and SQLite only returns a flag.
+            return bool(index.path) and not index.sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+
+        if not with_index(project, scrub):
+            raise StorageError(
+                f"{Index.FILE} cannot be cleared.",
+                "Close any program that is reading it, and check the disk's free space.",
+            )
+
+
+class HistoryIndex:
+    name, is_database = "history index", True
+    files: Sequence[Entry] = (
+        Entry("versions.db*", "The item-to-commit index", "projections", DERIVED, NO_TEXT),
+    )
+
+    def catch_up(self, project: Project, changed: int) -> None:
+        """It is made and caught up only when an item's history is asked for."""
+
+    def rebuild(self, project: Project, view: View, states: States, *, is_whole: bool) -> Rebuilt:
+        _afresh(project, Versions, lambda _: None)
+        if is_whole:
+            with_versions(project, lambda _: None)
+        return Rebuilt()
+
+    def check(self, project: Project, view: View) -> Iterator[Finding]:
+        _refuse_damage(path := project.folder / Versions.FILE)
+        if path.exists():
+            expected = _contents_afresh(project, view, Versions, _advance_versions)
+            with closing(_current_copy(project, view, Versions, _advance_versions)) as held:
+                yield drift_finding(self.name, drift_between(expected, held.contents()))
+
+    def scrub(self, project: Project) -> None:
+        """It holds no item's text."""

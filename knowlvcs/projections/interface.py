@@ -1,0 +1,49 @@
+"""What every projection does. The one list of them is in `listing`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Protocol
+
+from knowlvcs.knowledge.state import State
+from knowlvcs.projections.findings import Finding
+from knowlvcs.results import Result
+from knowlvcs.store.project import Project
+from knowlvcs.store.registry import Entry
+from knowlvcs.store.view import View
+
+# The memory of each history, by the history's number.
+States = Mapping[int, State]
+
+
+class Rebuilt(Result, frozen=True):
+    """What a rebuild has made. Each projection fills in its own part."""
+
+    items: int | None = None
+    by_category: dict[str, int] | None = None
+    links: int | None = None
+    embeddings: dict[str, int] | None = None
+    files: dict[str, int] = {}
+    skipped: Sequence[str] = ()
+
+
+class Projection(Protocol):
+    """A copy that is derived from the log, and so may lag behind it or be thrown away."""
+
+    name: str
+    is_database: bool
+    files: Sequence[Entry]
+
+    def catch_up(self, project: Project, changed: int) -> None:
+        """Follow a write that changed about this many items. A failure is only a warning."""
+
+    def rebuild(self, project: Project, view: View, states: States, *, is_whole: bool) -> Rebuilt:
+        """Start from nothing. Unless the log `is_whole`, the states leave its damaged items out."""
+
+    def check(self, project: Project, view: View) -> Iterable[Finding]:
+        """Compare the copy with the log, and change neither."""
+
+    def scrub(self, project: Project) -> None:
+        """Leave no trace of what has been erased, or raise."""
+
+
+def states_of(view: View) -> States:
+    return {history.number: history.state for history in view}

@@ -1,0 +1,1 @@
+"""The search index: its rows, its words and its ranking."""

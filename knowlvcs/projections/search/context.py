@@ -1,0 +1,98 @@
+"""Choosing the items that fill a model's context."""
+
+from collections.abc import Iterable, Mapping
+from itertools import chain
+
+from knowlvcs.projections.search.fusion import fuse
+from knowlvcs.projections.search.index import Filter, Found
+from knowlvcs.projections.search.scope import Listed, Scope
+from knowlvcs.results import Result
+
+_CONTEXT_MATCHES = 200
+# Packing gives up after this many items in a row that do not fit.
+_CONTEXT_MISFITS = 20
+# Where the constraints cannot all fit, the matches with at least this score may fill this share.
+_CLOSE_SCORE = 0.5
+_CLOSE_SHARE = 0.5
+
+
+def estimate_tokens(text: str) -> int:
+    """A token for every four ASCII characters, and one for each other character."""
+    plain = len(text.encode("ascii", "ignore"))
+    return -(-plain // 4) + len(text) - plain
+
+
+class Context(Result, frozen=True):
+    """`omitted` counts the candidates that did not fit, and `omitted_constraints` those among them."""
+
+    token_budget: int
+    tokens: int
+    omitted: int
+    omitted_constraints: int
+    text: str
+    items: list[Listed]
+
+
+def context_entry(listed: Listed) -> str:
+    item = listed.item
+    notes = "" if item.freshness == "fresh" else f", {item.freshness}"
+    if listed.item.conflicted:
+        notes += f", in conflict: {' and '.join(listed.item.conflicted)}"
+    why = f" Why: {item.reasoning}" if item.reasoning else ""
+    entry = f"- [{item.category}{notes}] {item.title} ({item.id}): {item.content}{why}"
+    return entry.replace("\n", "\n  ") + "\n"
+
+
+class _Packing:
+    """The items that have been given room so far."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self.taken: dict[Found, Listed] = {}
+        self.tokens = 0
+
+    def take(self, candidates: Iterable[Found], budget: float, most: int | None = None) -> None:
+        """Add each candidate that keeps the total within the budget, until there are `most` items."""
+        misfits = 0
+        for found in candidates:
+            if found in self.taken or not (listed := self._scope.get(found)):
+                continue
+            if self.tokens + (cost := estimate_tokens(context_entry(listed))) <= budget:
+                self.taken[found] = listed
+                self.tokens += cost
+                misfits = 0
+            else:
+                misfits += 1
+            if misfits == _CONTEXT_MISFITS or len(self.taken) == most:
+                break
+
+
+def pack_context(scope: Scope, budget: int, text: str | None, likeness: Mapping[Found, float]) -> Context:
+    constraints = dict.fromkeys(scope.index.listing(Filter("constraint")))
+    matches = dict(fuse(scope.index, text, likeness, Filter(), _CONTEXT_MATCHES)) if text else {}
+    others = list(matches) if text else scope.index.listing(Filter(), _CONTEXT_MATCHES + len(constraints))
+    matching_constraints = [found for found in matches if found in constraints]
+
+    def packed(favoured: list[Found]) -> _Packing:
+        packing = _Packing(scope)
+        packing.take(matches, budget, most=1)
+        packing.take(matching_constraints, budget)
+        packing.take(favoured, budget * _CLOSE_SHARE)
+        packing.take(constraints, budget)
+        packing.take((found for found in others if found not in constraints), budget)
+        return packing
+
+    packing = packed([])
+    if matches and constraints.keys() - packing.taken.keys():
+        packing = packed([found for found, score in matches.items() if score >= _CLOSE_SCORE])
+    # Constraints are shown first, whatever the order in which items got room.
+    candidates = dict.fromkeys(chain(matching_constraints, constraints, others))
+    items = [packing.taken[found] for found in candidates if found in packing.taken]
+    return Context(
+        budget,
+        packing.tokens,
+        len(candidates) - len(items),
+        len(constraints.keys() - packing.taken.keys()),
+        "".join(map(context_entry, items)),
+        items,
+    )

@@ -1,0 +1,33 @@
+"""Finding the items that say much the same as a new one."""
+
+from knowlvcs.knowledge.item import Item
+from knowlvcs.projections.search.index import Filter
+from knowlvcs.projections.search.ranking import rank, rarest
+from knowlvcs.projections.search.scope import Scope
+from knowlvcs.projections.search.words import terms_of, words_of
+
+_TERMS = 10
+_RAREST = 3
+_SCORED = 400
+_OVERLAP = 0.5
+_LIMIT = 3
+
+
+def _overlap(these: set[str], text: str) -> float:
+    those = set(words_of(text))
+    return len(these & those) / len(these | those) if these or those else 0
+
+
+def similar(scope: Scope, item: Item) -> list[Item]:
+    """Active items that share most of an item's title or content. It is for a person to judge them."""
+    # Beyond the words that only the item itself has, a few rare ones are enough to find its like.
+    parts = (terms_of(text)[:_TERMS] for text in (item.title, item.content[:500]))
+    terms = list({term: None for part in parts for term in rarest(scope.index, part, _RAREST)})
+    ranked = rank(scope.index, terms, Filter(), 2 * _LIMIT + 1, scored=_SCORED)
+    title, content = set(words_of(item.title)), set(words_of(item.content))
+    return [
+        other
+        for other in (listed.item for listed in scope.load(found for found, _ in ranked))
+        if other.id != item.id
+        and max(_overlap(title, other.title), _overlap(content, other.content)) >= _OVERLAP
+    ][:_LIMIT]

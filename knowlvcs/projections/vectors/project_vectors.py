@@ -1,0 +1,280 @@
+"""A project's vectors: keeping them in step with the log, checking them, and consulting them."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from knowlvcs.errors import KnowlError, StorageError
+from knowlvcs.projections.drift import Drift
+from knowlvcs.projections.findings import REPAIR
+from knowlvcs.projections.interface import States
+from knowlvcs.projections.search.index import Found
+from knowlvcs.projections.vectors import models
+from knowlvcs.projections.vectors.embedding import (
+    EMBEDDER_LOCK_FILE,
+    PATIENCE_SECONDS,
+    Budget,
+    Embedded,
+    current_states,
+    embed_waiting,
+    fill_from_cache,
+    follow_heads,
+    using,
+)
+from knowlvcs.projections.vectors.embedding_cache import EmbeddingCache
+from knowlvcs.projections.vectors.model_files import VECTORS_FILE, identity
+from knowlvcs.projections.vectors.rows import MAX_CHARACTERS, Vectors, current_hashes
+from knowlvcs.results import Result
+from knowlvcs.store.project import Project
+from knowlvcs.store.sqlite_files import FAILURES, is_damage, is_damaged, remove_database
+
+if TYPE_CHECKING:
+    from knowlvcs.projections.vectors.embedder import Embedder
+
+# All that is kept in the project's folder. SQLite adds -wal and -shm files beside each database.
+VECTORS_LOCK_FILE = "vectors.lock"
+EMBEDDING_CACHE_FILE = EmbeddingCache.FILE
+EMBEDDING_CACHE_LOCK_FILE = "embeddings.lock"
+LOCK_FILES = (VECTORS_LOCK_FILE, EMBEDDING_CACHE_LOCK_FILE, EMBEDDER_LOCK_FILE)
+
+EMBED_HINT = "Run `knowl vectors embed`."
+
+# A write with fewer new texts than this does not load the model. The next query has to anyway.
+_WORTH_LOADING = 16
+_WRITE_BUDGET = Budget(texts=256, seconds=2)
+_QUERY_BUDGET = Budget(texts=64, seconds=1)
+
+
+@contextmanager
+def _never_failing(project: Project, consequence: str) -> Iterator[None]:
+    try:
+        yield
+    except TimeoutError:  # Another process is doing the work, or the next command will.
+        pass
+    except Exception as error:
+        project.host.warn(f"{consequence}: {error}")
+
+
+@contextmanager
+def _failing_clearly() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise StorageError(
+            f"{VECTORS_FILE} or {EMBEDDING_CACHE_FILE} cannot be written: {error}.",
+            "Check the free space and the permissions of the store's folder.",
+        ) from None
+
+
+def catch_up_vectors(project: Project) -> None:
+    """After a write. It never downloads, raises or waits long, and embeds a bounded amount."""
+    with _never_failing(project, "The change is saved, but the vectors could not follow"):
+        files = models.setup_of(project).usable()
+
+        def catch_up(vectors: Vectors) -> None:
+            new = follow_heads(project, vectors)
+            if not (files and new and (new >= _WORTH_LOADING or models.is_loaded(files))):
+                return
+            budget = structs.replace(_WRITE_BUDGET, texts=min(new, _WRITE_BUDGET.texts))
+            embedder = models.load(files)
+            with current_states(project) as states:
+                left = embed_waiting(project, vectors, states, embedder, budget).waiting
+            if new >= _WORTH_LOADING and left > _QUERY_BUDGET.texts:
+                project.host.warn(f"{left:,} items can be found only by their words for now. {EMBED_HINT}")
+
+        # Rows made while vectors were on still follow, or a forgotten item's vector would stay.
+        if files or (project.folder / VECTORS_FILE).exists():
+            using(project, Vectors, PATIENCE_SECONDS, catch_up)
+
+
+def rebuild_vectors(project: Project, states: States) -> dict[str, int]:
+    """From nothing but the log and the cache. `computed` and `cached` add up to the items."""
+    files = models.setup_of(project).usable()
+
+    def rebuild(vectors: Vectors) -> Embedded:
+        with vectors.updating():
+            vectors.clear()
+            vectors.follow(states)
+        if files:
+            try:
+                return embed_waiting(project, vectors, states, models.load(files))
+            except KnowlError as error:  # A broken model must not stop the other projections.
+                project.host.warn(f"Not every item was embedded: {error}")
+        return Embedded()
+
+    with _failing_clearly():
+        wanted = files or (project.folder / VECTORS_FILE).exists()
+        if _is_damaged(project):
+            remove_database(project.folder / VECTORS_FILE)
+        done = using(project, Vectors, None, rebuild) if wanted else Embedded()
+    return {"computed": done.computed, "cached": done.cached}
+
+
+class EmbeddedAll(Result, frozen=True):
+    model: str
+    downloaded: bool
+    computed: int
+    cached: int
+    waiting: int
+
+
+def embed_all(project: Project, *, download: bool = False) -> EmbeddedAll:
+    """Give every item a vector, however long it takes."""
+    setup = models.setup_of(project)
+    downloaded = download and models.obtain(setup)
+    if not (files := setup.usable()):
+        raise setup.obstacles()[0]
+    embedder = models.load(files)
+
+    def embed(vectors: Vectors) -> Embedded:
+        follow_heads(project, vectors)
+        with current_states(project) as states:
+            return embed_waiting(project, vectors, states, embedder)
+
+    with _failing_clearly():
+        done = using(project, Vectors, None, embed)
+    return EmbeddedAll(setup.model, downloaded, done.computed, done.cached, done.waiting)
+
+
+def scrub_vectors(project: Project) -> None:
+    """Leave no trace of any text but the current items', whether vectors are on or not."""
+
+    def scrub_cache(cache: EmbeddingCache) -> None:
+        with cache.updating(), current_states(project) as states:
+            cache.keep_only(set(current_hashes(states).values()))
+        cache.scrub()
+
+    def scrub_rows(vectors: Vectors) -> None:
+        model = vectors.model()
+        with vectors.updating(), current_states(project) as states:
+            vectors.clear()
+            vectors.follow(states)
+        if model:
+            fill_from_cache(project, vectors, model, None)
+        vectors.scrub()
+
+    with _failing_clearly():
+        if (project.folder / EMBEDDING_CACHE_FILE).exists():
+            using(project, EmbeddingCache, None, scrub_cache)
+        if (project.folder / VECTORS_FILE).exists():
+            using(project, Vectors, None, scrub_rows)
+
+
+def warm_up(project: Project) -> None:
+    """Load the model, if vectors are on, so that no later query waits for it."""
+    with _never_failing(project, "Search will use keywords alone"):
+        if files := models.setup_of(project).usable():
+            models.load(files)
+
+
+class Problem(Result, frozen=True):
+    cause: str
+    fix: str
+
+
+class VectorHealth(Result, frozen=True):
+    """`problems` need action. `notes` say why vectors are off where nobody asked for them.
+
+    `embedded` of the `items` have a vector. The rest are found by keyword, and are not drift.
+    """
+
+    on: bool
+    model: str | None
+    problems: list[Problem] = []
+    notes: list[Problem] = []
+    items: int = 0
+    embedded: int = 0
+    drift: Drift = Drift()
+
+
+def _copy_of_rows(project: Project) -> Vectors:
+    """Opening the file in the usual way would create or upgrade it."""
+    copy, path = Vectors(None), project.folder / VECTORS_FILE
+    if path.exists():
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True)) as source:
+            if source.execute("PRAGMA user_version").fetchone()[0] == Vectors.VERSION:
+                source.backup(copy.sql)
+    return copy
+
+
+def _is_damaged(project: Project) -> bool:
+    try:
+        _copy_of_rows(project).close()
+    except FAILURES as error:
+        return is_damage(error)
+    return is_damaged(project.folder / VECTORS_FILE)
+
+
+def vector_health(project: Project, states: States) -> VectorHealth:
+    """It changes nothing. It loads the model, since only that shows whether it works."""
+    try:
+        setup = models.setup_of(project)
+    except KnowlError as error:
+        return VectorHealth(False, None, [Problem(error.cause, error.hint)])
+    obstacles = [Problem(error.cause, error.hint) for error in setup.obstacles()]
+    problems, notes = (obstacles, []) if setup.asked else ([], obstacles)
+    if files := setup.usable():
+        try:
+            models.load(files)
+        except KnowlError as error:
+            problems.append(Problem(error.cause, error.hint))
+            files = None
+    if not files and not (project.folder / VECTORS_FILE).exists():
+        return VectorHealth(False, setup.model, problems, notes)
+    expected = current_hashes(states)
+    embedded, drift = 0, Drift()
+    try:
+        with closing(_copy_of_rows(project)) as copy:
+            with copy.updating():  # Being behind is no fault: every reader catches up first.
+                copy.follow(states)
+            drift = copy.drift(expected)
+            embedded = len(copy.sound(identity(files)).keys() & expected.keys()) if files else 0
+    except FAILURES as error:
+        problems.append(Problem(f"{VECTORS_FILE} cannot be read: {error}.", REPAIR))
+    return VectorHealth(bool(files), setup.model, problems, notes, len(expected), embedded, drift)
+
+
+def vector_status(project: Project) -> VectorHealth:
+    with current_states(project) as states:
+        return vector_health(project, states)
+
+
+def query_embedder(project: Project, text: str) -> "Embedder | None":
+    """The model, if vectors are on and it can make something of this query."""
+    with _never_failing(project, "Searching by keyword alone"):
+        if any(map(str.isalpha, text)) and (files := models.setup_of(project).usable()):
+            embedder = models.load(files)
+            return embedder if embedder.can_read(text[:MAX_CHARACTERS]) else None
+    return None
+
+
+def likeness_to(
+    project: Project, embedder: "Embedder", text: str, past: States | None = None
+) -> dict[Found, float]:
+    """How like the text each item with a vector is, now or in the past. The text is never stored."""
+
+    def up_to_date(vectors: Vectors, states: States) -> dict[Found, bytes]:
+        with suppress(TimeoutError):
+            embed_waiting(project, vectors, states, embedder, _QUERY_BUDGET)
+        return vectors.sound(embedder.identity)
+
+    def held(vectors: Vectors) -> dict[Found, bytes]:
+        if past is None:
+            with suppress(TimeoutError):
+                follow_heads(project, vectors)
+                with current_states(project) as states:
+                    return up_to_date(vectors, states)
+        # The past, or a present that another process keeps from being written, is made in a copy.
+        with closing(vectors.copy_to_memory()) as copy, current_states(project) as states:
+            with copy.updating():
+                copy.follow(past or states)
+            return up_to_date(copy, past or states)
+
+    with _never_failing(project, "Searching by keyword alone"):
+        vectors = using(project, Vectors, PATIENCE_SECONDS, held)
+        scores = embedder.likeness(embedder.embed(text[:MAX_CHARACTERS]), list(vectors.values()))
+        return dict(zip(vectors, scores, strict=True))
+    return {}

@@ -1,0 +1,1 @@
+"""Taking another head into main."""

@@ -1,0 +1,145 @@
+"""A view: the histories that a read sees, in order, as one transaction has them."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from msgspec import Struct
+
+from knowlvcs.errors import NotFoundError
+from knowlvcs.hints import Message, action, see
+from knowlvcs.knowledge.edits import is_live
+from knowlvcs.knowledge.item import Item, item_of
+from knowlvcs.knowledge.keys import ITEMS, SKILLS, ItemId, item_id_in
+from knowlvcs.knowledge.record import Record
+from knowlvcs.knowledge.state import State
+from knowlvcs.objects.commit import tree_of
+from knowlvcs.objects.db.transaction import Transaction
+from knowlvcs.objects.envelope import ObjectId
+from knowlvcs.refs.names import (
+    HISTORIES,
+    PRIVATE_HISTORY,
+    SHARED_HISTORY,
+    History,
+    head_ref,
+    read_ref,
+)
+
+# The reason on the tombstone that sharing leaves in the private history.
+MOVED = "shared"
+
+_MAX_CANDIDATES = 8
+
+
+class OpenHistory:
+    """A history with its head, and the memory at that head."""
+
+    def __init__(self, txn: Transaction, kind: History, also_erased: frozenset[str] = frozenset()) -> None:
+        self.txn, self.kind, self.number = txn, kind, HISTORIES.index(kind)
+        self.ref, self.travels = head_ref(txn) if kind == SHARED_HISTORY else kind.ref, kind.travels
+        self.head = read_ref(txn, self.ref)
+        self.state = State(txn, tree_of(txn, self.head))
+        self.state.erased |= also_erased
+
+    def state_at(self, commit: ObjectId | None) -> State:
+        return self.state.at(tree_of(self.txn, commit))
+
+
+class Located(Struct, frozen=True):
+    history: OpenHistory
+    key: str
+    record: Record
+
+    @property
+    def id(self) -> ItemId:
+        return item_id_in(self.key)
+
+    def item(self) -> Item:
+        return item_of(self.id, self.record)
+
+
+class View:
+    def __init__(self, txn: Transaction) -> None:
+        self.txn = txn
+        self._open: dict[History, OpenHistory] = {}
+
+    def open(self, kind: History) -> OpenHistory:
+        if kind not in self._open:
+            # A peer's erasure of an item that was once private also covers its private versions.
+            erased = frozenset() if kind == SHARED_HISTORY else self.shared.state.erased
+            self._open[kind] = OpenHistory(self.txn, kind, erased)
+        return self._open[kind]
+
+    def __iter__(self) -> Iterator[OpenHistory]:
+        return map(self.open, HISTORIES)
+
+    @property
+    def shared(self) -> OpenHistory:
+        return self.open(SHARED_HISTORY)
+
+    @property
+    def private(self) -> OpenHistory:
+        return self.open(PRIVATE_HISTORY)
+
+    def exact(self, item_id: str) -> Located | None:
+        """An item that has been shared has a record in both histories: the live one counts, or the last."""
+        key, forgotten = ITEMS + item_id, []
+        for history in self:
+            if record := history.state.record(key):
+                if is_live(record):
+                    return Located(history, key, record)
+                forgotten.append(Located(history, key, record))
+        return max(forgotten, key=_when_forgotten, default=None)
+
+    def find_item_or_skill(self, name: str) -> Located:
+        """Forgotten or not. A skill goes by `skill/NAME`, or by its name unless that is an item's id."""
+        key = name if name.startswith(SKILLS) else SKILLS + name
+        if not self.exact(name) and (record := self.shared.state.record(key)):
+            return Located(self.shared, key, record)
+        return self.find(name, forgotten=True)
+
+    def narrowed(self, name: str | None, kind: History) -> tuple[OpenHistory, str | None]:
+        """The history to read and the key to look for, given perhaps an item. That is found in any history."""
+        located = None if name is None else self.find_item_or_skill(name)
+        return located.history if located and kind.travels else self.open(
+            kind
+        ), located.key if located else None
+
+    def ids_starting(self, prefix: str) -> list[str]:
+        keys = {
+            key for history in self for key in islice(history.state.keys(ITEMS + prefix), _MAX_CANDIDATES + 1)
+        }
+        return sorted(map(item_id_in, keys)) if prefix else []
+
+    def find(self, prefix: str, *, forgotten: bool = False) -> Located:
+        """The item with this id, or the only one whose id starts so. A forgotten one only if asked."""
+        if not (located := self.exact(prefix)):
+            matches = [found for found in map(self.exact, self.ids_starting(prefix)) if found]
+            if not matches:
+                if any(ITEMS + prefix in history.state.erased for history in self):
+                    raise NotFoundError(f"The item with id {prefix} was erased, and cannot come back.")
+                raise NotFoundError(f"No item has the id {prefix!r}.", see("list"))
+            if len(matches) > 1:
+                raise _ambiguous(prefix, matches)
+            located = matches[0]
+        if not forgotten and not is_live(located.record):
+            raise NotFoundError(
+                f"The item with id {located.id} was forgotten.",
+                Message(action("restore", located.id), " brings it back."),
+            )
+        return located
+
+
+def _when_forgotten(located: Located) -> tuple[bool, str, bool]:
+    """In doubt it was private, since restoring a shared item publishes it."""
+    private, tombstone = not located.history.travels, located.record.tombstone
+    moved = private and tombstone is not None and tombstone.reason == MOVED
+    return not moved, located.record.last_time(), private
+
+
+def _ambiguous(prefix: str, matches: list[Located]) -> NotFoundError:
+    listed = [
+        f"{found.id} ({found.record.values['title'][:40] if is_live(found.record) else 'forgotten'})"
+        for found in matches[:_MAX_CANDIDATES]
+    ]
+    more = ", and more" if len(matches) > _MAX_CANDIDATES else ""
+    return NotFoundError(f"The id {prefix!r} is ambiguous.", f"It could be {', '.join(listed)}{more}.")
