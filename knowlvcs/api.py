@@ -12,7 +12,7 @@ from knowlvcs.app import log as logs
 from knowlvcs.app import sync as syncing
 from knowlvcs.app.files import ImportOptions
 from knowlvcs.app.reading import Filter
-from knowlvcs.app.terms import Host, Item, Project, history_for
+from knowlvcs.app.terms import Host, Item, Project, camel_case, history_for
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.paths import typed_address, typed_path
 from knowlvcs.results import Json
@@ -47,15 +47,12 @@ class _Fields(_Details, total=False):
     category: str
 
 
-def _camel(fields: Mapping[str, object]) -> dict[str, object]:
-    def camel(name: str) -> str:
+def _camel(fields: Mapping[str, object]) -> Json:
+    for name in fields:
         if name not in _Fields.__annotations__:
             known = ", ".join(_Fields.__annotations__)
             raise InvalidInputError(f"{name} is not a field that can be written.", f"Use one of {known}.")
-        first, *rest = name.split("_")
-        return first + "".join(map(str.title, rest))
-
-    return {camel(name): value for name, value in fields.items()}
+    return {camel_case(name): value for name, value in fields.items()}
 
 
 def _filter(category: str | None, status: str | None, tags: Sequence[str]) -> Filter:
@@ -175,12 +172,7 @@ class Memory:
     ) -> Report:
         """Merge JSONL or a bundle. `mine`, `repair_content_hash` and `ignore_checksum` are for JSONL."""
         options = ImportOptions(
-            on_divergence,
-            dry_run,
-            mine,
-            repair_content_hash=repair_content_hash,
-            ignore_checksum=ignore_checksum,
-            allow_secret=allow_secret,
+            on_divergence, dry_run, mine, repair_content_hash, ignore_checksum, allow_secret
         )
         with open(_path(path), "rb") as file:
             return files.import_from(self._project, file, options).to_json()

@@ -8,7 +8,13 @@ from knowlvcs.errors import NotFoundError
 from knowlvcs.projections.findings import ERROR, OK, WARNING, Checkup, Finding
 from knowlvcs.projections.interface import Rebuilt
 from knowlvcs.projections.listing import PROJECTIONS
-from knowlvcs.projections.vectors.project_vectors import EMBED_HINT, VectorHealth, embed_all, vector_status
+from knowlvcs.projections.vectors.project_vectors import (
+    EMBED_HINT,
+    EmbeddedAll,
+    VectorHealth,
+    embed_all,
+    vector_status,
+)
 from knowlvcs.store import location
 from knowlvcs.store.host import Host
 from knowlvcs.store.project import Project
@@ -18,8 +24,8 @@ from knowlvcs.upkeep.audit import audit
 from knowlvcs.upkeep.updates import newer_release
 
 __all__ = [
-    "EMBED_HINT", "ERROR", "OK", "WARNING", "Checkup", "Finding", "Rebuilt", "VectorHealth", "audit", "embed_all",
-    "vector_status",
+    "EMBED_HINT", "ERROR", "OK", "WARNING", "Checkup", "EmbeddedAll", "Finding", "Rebuilt", "VectorHealth", "audit",
+    "embed_all", "vector_status",
 ]  # fmt: skip
 
 # A check that a front end brings, of what only it knows.

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from knowlvcs.app.terms import camel_case
 from knowlvcs.app.writing import writing
 from knowlvcs.knowledge import fields
 from knowlvcs.knowledge.edits import edit, is_live, visible
@@ -49,6 +50,12 @@ class Forgotten(Result, frozen=True):
     id: str
     title: str
     forgotten: bool = True
+
+
+def fields_among(arguments: Mapping[str, object], **overrides: object) -> Json:
+    """Pick the item's fields out of a front end's arguments. One that is None was not given."""
+    named = {camel_case(name): value for name, value in {**arguments, **overrides}.items()}
+    return {name: value for name, value in named.items() if name in editing.WRITABLE and value is not None}
 
 
 def _find_repeat(write: Write, changes: Values, history: History) -> Located | None:

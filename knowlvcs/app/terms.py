@@ -11,10 +11,15 @@ from knowlvcs.store.project import Project
 
 __all__ = [
     "PRIVATE_HISTORY", "SHARED_HISTORY", "FieldChange", "FieldError", "History", "Host", "Item", "Project",
-    "Summary", "codec", "fields", "history_for", "system_clock", "user_folder",
+    "Summary", "camel_case", "codec", "fields", "history_for", "system_clock", "user_folder",
 ]  # fmt: skip
 
 
 def history_for(local: bool) -> History:
     """The history that a front end's switch for private items chooses."""
     return PRIVATE_HISTORY if local else SHARED_HISTORY
+
+
+def camel_case(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(map(str.title, rest))

@@ -10,6 +10,7 @@ import typer
 from typer.main import get_command
 
 from knowlvcs.cli.exit_codes import exit_code_of
+from knowlvcs.cli.options import AsJson, option
 from knowlvcs.cli.parsing import LazyGroup
 from knowlvcs.cli.render import terminal
 from knowlvcs.paths import typed_path
@@ -47,11 +48,11 @@ COMMANDS = {
     "pull": "remotes:pull",
     "push": "remotes:push",
     "sync": "remotes:sync",
-    "conflicts": "conflicts:conflicts",
-    "resolve": "conflicts:resolve",
+    "conflicts": "remotes:conflicts",
+    "resolve": "remotes:resolve",
     "export": "files:export",
     "import": "files:import_file",
-    "bundle": "bundles:BUNDLE",
+    "bundle": "files:BUNDLE",
     "snapshot": "snapshots:SNAPSHOT",
     "audit": "checks:audit",
     "doctor": "checks:doctor",
@@ -86,12 +87,10 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _knowl(
-    folder: Annotated[
-        Path | None, typer.Option("-C", metavar="DIR", help="Run as if started in DIR.")
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON value.")] = False,
+    folder: Annotated[Path | None, option("-C", "Run as if started in DIR.", metavar="DIR")] = None,
+    as_json: AsJson = False,
     version: Annotated[
-        bool, typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True)
+        bool, option("--version", "Show the version.", callback=_print_version, is_eager=True)
     ] = False,
 ) -> None:
     """Version control for a project's memory.

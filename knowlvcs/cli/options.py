@@ -1,57 +1,53 @@
-"""What commands share: their common options, the open project, and how a result is shown."""
+"""Declaring arguments and options, with their completion, and those that several commands share."""
 
-import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
-from knowlvcs.app.terms import Host, Project
-from knowlvcs.cli.completion import item_ids
-from knowlvcs.cli.render import terminal
-from knowlvcs.results import to_json
+from knowlvcs.app.terms import Project
+from knowlvcs.errors import KnowlError
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
-ItemArgument = Annotated[
-    str, typer.Argument(metavar="ID", help="An item's id, or a unique prefix of it.", autocompletion=item_ids)
-]
-Limit = Annotated[int | None, typer.Option("--limit", "-n", min=0, max=10**15, help="At most this many.")]
-Private = Annotated[bool, typer.Option("--private", help="Use the history of private items.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")]
-Patch = Annotated[bool, typer.Option("--patch", "-p", help="Show each change word by word.")]
-AllowSecret = Annotated[
-    bool, typer.Option("--allow-secret", help="Let text through that only looks like a secret.")
-]
-Policy = Annotated[
-    Literal["newer", "skip", "theirs", "fail"],
-    typer.Option(
-        "--on-divergence", help="Where both sides changed a thing: take the newer, ours, theirs, or stop."
-    ),
-]
+_MAX_COMPLETIONS = 200
 
 
-def host() -> Host:
-    return Host(
-        progress=terminal.progress if sys.stderr.isatty() else None,
-        warn=terminal.warn,
-        confirm=terminal.confirm
-        if all(stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
-        else None,
+def argument(metavar: str, about: str, **settings: Any) -> Any:
+    return typer.Argument(metavar=metavar, help=about, **settings)
+
+
+def option(*flags_then_help: str, offers: Iterable[str] = (), **settings: Any) -> Any:
+    """With no flags, the option is named after its parameter. The shell completes it with `offers`."""
+    *flags, about = flags_then_help
+    return typer.Option(
+        *flags, help=about, autocompletion=(lambda: list(offers)) if offers else None, **settings
     )
 
 
-def open_project() -> Project:
-    return Project.open(Path.cwd(), host())
+def _item_ids(incomplete: str) -> list[str]:
+    """Ids can come from an imported file, so any that a shell could read as more than a word is left out."""
+    from knowlvcs.app.reading import ids_starting
+
+    with suppress(KnowlError, OSError), Project.open(Path.cwd()) as project:
+        found = ids_starting(project, incomplete, _MAX_COMPLETIONS)
+        return [name for name in found if name.replace("-", "").isalnum()]
+    return []
 
 
-def show(as_json: bool, value: Any, lines: Iterable[str]) -> None:
-    if as_json:
-        terminal.print_json(to_json(value))
-    else:
-        terminal.page(lines)
+AsJson = Annotated[bool, option("--json", "Print one JSON value.")]
+ItemArgument = Annotated[
+    str, argument("ID", "An item's id, or a unique prefix of it.", autocompletion=_item_ids)
+]
+Limit = Annotated[int | None, option("--limit", "-n", "At most this many.", min=0, max=10**15)]
+Private = Annotated[bool, option("--private", "Use the history of private items.")]
+DryRun = Annotated[bool, option("--dry-run", "Show what would change, and change nothing.")]
+Patch = Annotated[bool, option("--patch", "-p", "Show each change word by word.")]
+AllowSecret = Annotated[bool, option("--allow-secret", "Let text through that only looks like a secret.")]
+Policy = Annotated[
+    Literal["newer", "skip", "theirs", "fail"],
+    option("--on-divergence", "Where both sides changed a thing: take the newer, ours, theirs, or stop."),
+]
 
 
-def json_by_default(as_json: bool) -> bool:
-    """Knowl prints JSON for a few commands whenever a script is reading, and so do we."""
-    return as_json or not terminal.is_terminal()
+ItemOrSkill = Annotated[str, argument("ID", "An item's id, or a skill's name.")]

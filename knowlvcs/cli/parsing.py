@@ -11,6 +11,7 @@ from typer._click.exceptions import NoSuchOption
 from typer.core import TyperCommand, TyperGroup, TyperOption
 from typer.main import get_command
 
+from knowlvcs.cli.invocation import for_typer
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.paths import typed_address, typed_path
 
@@ -100,7 +101,7 @@ def _app(**settings: Any) -> typer.Typer:
 def _register(app: typer.Typer, name: str, function: Any) -> None:
     # \b keeps the example's lines as they are written.
     text = (inspect.getdoc(function) or "").replace("\n\nExample", "\n\n\b\nExample")
-    app.command(name, cls=Command, help=text, short_help=text.partition("\n")[0])(function)
+    app.command(name, cls=Command, help=text, short_help=text.partition("\n")[0])(for_typer(function))
 
 
 class LazyGroup(TyperGroup):

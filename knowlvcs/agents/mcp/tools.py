@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from knowlvcs.agents.mcp.replies import Reply
+from knowlvcs.app.terms import camel_case
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.results import Json
 
@@ -85,9 +86,8 @@ def _argument(parameter: inspect.Parameter) -> Argument:
         kind = get_args(kind)[0]
     if about.least is not None:
         kind = Annotated[kind, Meta(ge=about.least, le=about.most)]
-    first, *rest = parameter.name.split("_")
     required = parameter.default is inspect.Parameter.empty
-    name = first + "".join(map(str.title, rest))
+    name = camel_case(parameter.name)
     return Argument(name, parameter.name, kind, about, required, None if required else parameter.default)
 
 

@@ -72,23 +72,12 @@ def knowl_store(
     """Record one lasting fact, constraint, goal or piece of architecture. Use it as soon as you have
     confirmed something that a later task would otherwise have to find out again. Never store secrets,
     transcripts or passing detail. To correct an item, use knowl_update."""
-    given = {
-        "category": category,
-        "title": title,
-        "content": content,
-        "reasoning": reasoning,
-        "alternatives": alternatives,
-        "tags": tags,
-        "source": source,
-        "sourceCommit": source_commit,
-        "affectedPaths": affected_paths,
-        "confidence": confidence,
-        "provenance": provenance,
-        "conflictKey": conflict_key or None,
-        "conflictScope": conflict_scope or None,
-        "conflictExclusive": conflict_exclusive or None,
-        "steps": steps,
-    }
+    given = items.fields_among(
+        locals(),
+        conflict_key=conflict_key or None,
+        conflict_scope=conflict_scope or None,
+        conflict_exclusive=conflict_exclusive or None,
+    )
     return _store(project, given, supersedes, local, "store")
 
 
@@ -105,8 +94,7 @@ def knowl_decide(
     """Record a decision, with why and what else was weighed. Use it once a choice is settled, not
     while it is still a proposal."""
     fields.check_text(reasoning, "reasoning")
-    given = {"title": title, "content": content, "reasoning": reasoning, "alternatives": alternatives}
-    return _store(project, {**given, "tags": tags, "category": "decision"}, supersedes, False, "decide")
+    return _store(project, items.fields_among(locals(), category="decision"), supersedes, False, "decide")
 
 
 @tool("Change an item", "changes", namespaced=True)
@@ -129,19 +117,7 @@ def knowl_update(
 ) -> Reply:
     """Change the given fields of an item, and leave the rest. Use it when an item turns out wrong or
     out of date, rather than storing a second one. History keeps the earlier version."""
-    options = {
-        "title": title,
-        "content": content,
-        "status": status,
-        "reasoning": reasoning,
-        "source": source,
-        "sourceCommit": source_commit,
-        "affectedPaths": affected_paths,
-        "freshness": freshness,
-        "tags": tags,
-        "confidence": confidence,
-    }
-    given = {name: value for name, value in options.items() if value is not None}
+    given = items.fields_among(locals())
     if not (given or supersede_id):
         raise InvalidInputError("Nothing was given to change.", "Add a field, such as content or status.")
     outcome = items.update(project, id, given, supersedes=supersede_id or None)

@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Literal
 
 import typer
 
 from knowlvcs.app import health
 from knowlvcs.app.health import Checkup, Finding, Rebuilt
-from knowlvcs.cli.options import AsJson, host, open_project, show
+from knowlvcs.app.terms import Project
+from knowlvcs.cli.invocation import Output, host
+from knowlvcs.cli.options import option
 from knowlvcs.cli.render.terminal import paint, plural, safe
 
 _COLOURS = {"error": "red", "warning": "yellow", "ok": "green"}
@@ -25,42 +27,32 @@ def finding_lines(findings: list[Finding]) -> Iterator[str]:
             yield f"        {safe(fix)}"
 
 
-def _conclude(report: Checkup, as_json: bool, checked: str = "") -> None:
+def _verdict(report: Checkup, checked: str = "") -> Output:
     verdict = "No errors." if report.ok else f"{plural(report.errors, 'error')}."
-    show(as_json, report, [*finding_lines(report.findings), checked + verdict])
-    if not report.ok:
-        raise typer.Exit(1)
+    return Output(report, [*finding_lines(report.findings), checked + verdict], failed=not report.ok)
 
 
-def audit(as_json: AsJson = False) -> None:
+def audit(project: Project) -> Output:
     """Check the database, all of history, and the rules between items. It changes nothing.
 
     Example: knowl audit
     """
-    with open_project() as project:
-        report = health.audit(project)
-    _conclude(
-        report,
-        as_json,
-        f"Checked {plural(report.objects or 0, 'object')} in {plural(report.commits or 0, 'commit')}. ",
-    )
+    report = health.audit(project)
+    checked = f"Checked {plural(report.objects or 0, 'object')} in {plural(report.commits or 0, 'commit')}. "
+    return _verdict(report, checked)
 
 
 def doctor(
-    repair: Annotated[
-        bool, typer.Option("--repair", help="First rebuild all that is derived from the log.")
-    ] = False,
-    as_json: AsJson = False,
-) -> None:
+    project: Project,
+    repair: Annotated[bool, option("--repair", "First rebuild all that is derived from the log.")] = False,
+) -> Output:
     """Check the set-up and the agents, and that search, the vault and the rest agree with the log.
 
     Example: knowl doctor --repair
     """
     from knowlvcs.agents.hosts.checks import agent_checks
 
-    with open_project() as project:
-        report = health.doctor(project, agent_checks(Path.cwd()), repair=repair)
-    _conclude(report, as_json)
+    return _verdict(health.doctor(project, agent_checks(Path.cwd()), repair=repair))
 
 
 def _rebuild_lines(report: Rebuilt) -> Iterator[str]:
@@ -82,51 +74,48 @@ def _rebuild_lines(report: Rebuilt) -> Iterator[str]:
 
 def rebuild(
     from_log: Annotated[
-        bool, typer.Option("--from-log", help="Changes nothing: a rebuild is always from the log.")
+        bool, option("--from-log", "Changes nothing: a rebuild is always from the log.")
     ] = False,
     folder: Annotated[
-        Path | None, typer.Option("--project", metavar="DIR", help="Rebuild this project instead.")
+        Path | None, option("--project", "Rebuild this project instead.", metavar="DIR")
     ] = None,
-    vault_only: Annotated[bool, typer.Option("--vault-only", help="Only the Markdown vault.")] = False,
-    db_only: Annotated[bool, typer.Option("--db-only", help="Only the indexes and vectors.")] = False,
+    vault_only: Annotated[bool, option("--vault-only", "Only the Markdown vault.")] = False,
+    db_only: Annotated[bool, option("--db-only", "Only the indexes and vectors.")] = False,
     allow_partial: Annotated[
-        bool, typer.Option("--allow-partial", help="Skip damaged items, and do not refuse.")
+        bool, option("--allow-partial", "Skip damaged items, and do not refuse.")
     ] = False,
-    as_json: AsJson = False,
-) -> None:
+) -> Output:
     """Drop all that is derived, and build it again from the log.
 
     Example: knowl rebuild --from-log --vault-only
     """
     if vault_only and db_only:
         raise typer.BadParameter("Give --vault-only or --db-only, not both.")
-    only: Any = "vault" if vault_only else "databases" if db_only else None
+    only: Literal["vault", "databases"] | None = "vault" if vault_only else "databases" if db_only else None
     report = health.rebuild(folder, host(), only=only, allow_partial=allow_partial)
-    show(as_json, report, _rebuild_lines(report))
+    return Output(report, _rebuild_lines(report))
 
 
-def _embed_all(as_json: bool, download: bool) -> None:
-    with open_project() as project:
-        report = health.embed_all(project, download=download)
+def _embedded(report: health.EmbeddedAll) -> Output:
     lines = [f"Downloaded {safe(report.model)}"] if report.downloaded else []
     lines.append(f"Embedded {plural(report.computed, 'item')}, and took {report.cached:,} from the cache")
-    show(as_json, report, lines)
+    return Output(report, lines)
 
 
-def _download(as_json: AsJson = False) -> None:
+def _download(project: Project) -> Output:
     """Download the model, unless it is here already, and embed every item.
 
     Example: knowl vectors download
     """
-    _embed_all(as_json, download=True)
+    return _embedded(health.embed_all(project, download=True))
 
 
-def _embed(as_json: AsJson = False) -> None:
+def _embed(project: Project) -> Output:
     """Embed the items that have no vector yet. It uses no network.
 
     Example: knowl vectors embed
     """
-    _embed_all(as_json, download=False)
+    return _embedded(health.embed_all(project, download=False))
 
 
 def _vector_lines(status: health.VectorHealth) -> Iterator[str]:
@@ -142,14 +131,13 @@ def _vector_lines(status: health.VectorHealth) -> Iterator[str]:
         yield "Some vectors disagree with the log. Run `knowl doctor --repair`."
 
 
-def _status(as_json: AsJson = False) -> None:
+def _status(project: Project) -> Output:
     """Say whether vector search is on, and how many items it covers.
 
     Example: knowl vectors status
     """
-    with open_project() as project:
-        status = health.vector_status(project)
-    show(as_json, status, _vector_lines(status))
+    status = health.vector_status(project)
+    return Output(status, _vector_lines(status))
 
 
 VECTORS = {

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from knowlvcs.app import items, reading
-from knowlvcs.app.terms import codec
-from knowlvcs.cli.commands.writing import show_outcome
-from knowlvcs.cli.options import AllowSecret, AsJson, ItemArgument, open_project
+from knowlvcs.app.terms import Project, codec
+from knowlvcs.cli.commands.writing import outcome_output
+from knowlvcs.cli.invocation import Output
+from knowlvcs.cli.options import AllowSecret, ItemArgument
 from knowlvcs.errors import InvalidInputError, KnowlError
 from knowlvcs.results import Json
 from knowlvcs.unicode import decode_text
@@ -70,32 +71,31 @@ def _run_editor(path: Path) -> None:
         raise KnowlError(f"The editor ({editor}) exited with status {code}.", "Nothing was changed.")
 
 
-def edit(item_id: ItemArgument, allow_secret: AllowSecret = False, as_json: AsJson = False) -> None:
+def edit(project: Project, item_id: ItemArgument, allow_secret: AllowSecret = False) -> Output:
     """Change an item in $EDITOR.
 
     Example: knowl edit 4aa5
     """
-    with open_project() as project:
-        item = reading.get_item(project, item_id).listed.item
-        original = _document(item.to_json())
-        descriptor, name = tempfile.mkstemp(prefix="knowl-", suffix=".md")
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(original)
-        path = Path(name)
-        try:
-            _run_editor(path)
-            edited = path.read_bytes()
-        except BaseException:
-            path.unlink(missing_ok=True)
-            raise
-        try:
-            # Only what was edited is written, so a change made meanwhile to another field stays.
-            before = _parse(original)
-            changed = {name: value for name, value in _parse(edited).items() if value != before[name]}
-            outcome = items.update(
-                project, item.id, changed, seen=item, operation="edit", allow_secret=allow_secret
-            )
-        except KnowlError as error:
-            raise KnowlError(error.cause, f"{error.hint} Your text is kept in {path}.".strip()) from None
-        path.unlink()
-    show_outcome(as_json, outcome, "Updated")
+    item = reading.get_item(project, item_id).listed.item
+    original = _document(item.to_json())
+    descriptor, name = tempfile.mkstemp(prefix="knowl-", suffix=".md")
+    with os.fdopen(descriptor, "wb") as file:
+        file.write(original)
+    path = Path(name)
+    try:
+        _run_editor(path)
+        edited = path.read_bytes()
+    except BaseException:
+        path.unlink(missing_ok=True)
+        raise
+    try:
+        # Only what was edited is written, so a change made meanwhile to another field stays.
+        before = _parse(original)
+        changed = {name: value for name, value in _parse(edited).items() if value != before[name]}
+        outcome = items.update(
+            project, item.id, changed, seen=item, operation="edit", allow_secret=allow_secret
+        )
+    except KnowlError as error:
+        raise KnowlError(error.cause, f"{error.hint} Your text is kept in {path}.".strip()) from None
+    path.unlink()
+    return outcome_output(outcome, "Updated")

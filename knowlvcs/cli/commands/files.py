@@ -1,4 +1,4 @@
-"""export and import."""
+"""export and import, and the commands on bundles, which need no store."""
 
 import sys
 from collections.abc import Iterator
@@ -6,23 +6,16 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
-
 from knowlvcs.app import files
-from knowlvcs.app.files import Exported, ImportOptions
-from knowlvcs.cli.options import (
-    AllowSecret,
-    AsJson,
-    DryRun,
-    Patch,
-    Policy,
-    json_by_default,
-    open_project,
-    show,
-)
+from knowlvcs.app.files import BundleShown, Exported, ImportOptions
+from knowlvcs.app.terms import Project
+from knowlvcs.cli.invocation import Output, host
+from knowlvcs.cli.options import AllowSecret, AsJson, DryRun, Patch, Policy, argument, option
 from knowlvcs.cli.render import terminal
-from knowlvcs.cli.render.merges import exit_if_refused, report_lines
-from knowlvcs.cli.render.terminal import plural, safe
+from knowlvcs.cli.render.details import detail_lines, file_lines
+from knowlvcs.cli.render.items import who
+from knowlvcs.cli.render.merges import refusal, report_lines
+from knowlvcs.cli.render.terminal import paint, plural, safe, when
 from knowlvcs.errors import InvalidInputError
 
 
@@ -32,58 +25,53 @@ def _left_out(report: Exported) -> Iterator[str]:
 
 
 def export(
-    path: Annotated[Path, typer.Argument(metavar="FILE", help="The file to write, or - for stdout.")],
-    since: Annotated[str | None, typer.Option(metavar="REV", help="Only the commits after this one.")] = None,
+    project: Project,
+    path: Annotated[Path, argument("FILE", "The file to write, or - for stdout.")],
+    since: Annotated[str | None, option("Only the commits after this one.", metavar="REV")] = None,
     file_format: Annotated[
-        Literal["bundle", "jsonl"] | None,
-        typer.Option("--format", help="By default, JSONL for *.jsonl, else a bundle."),
+        Literal["bundle", "jsonl"] | None, option("--format", "By default, JSONL for *.jsonl, else a bundle.")
     ] = None,
     as_json: AsJson = False,
-) -> None:
+) -> Output | None:
     """Write the shared memory to a bundle, with its history, or to JSONL that Knowl reads.
 
     Example: knowl export memory.knowl
     """
-    with open_project() as project:
-        if str(path) == "-":
-            if terminal.is_terminal() or as_json:
-                raise InvalidInputError(
-                    "An export to stdout needs stdout to itself.", "Redirect it, without --json."
-                )
-            report = files.export_to(project, sys.stdout.buffer, file_format or "bundle", since)
-            for line in _left_out(report):
-                terminal.warn(line)
-            return
-        report = files.export_file(project, path, file_format, since)
+    if str(path) == "-":
+        if terminal.is_terminal() or as_json:
+            raise InvalidInputError(
+                "An export to stdout needs stdout to itself.", "Redirect it, without --json."
+            )
+        report = files.export_to(project, sys.stdout.buffer, file_format or "bundle", since)
+        for line in _left_out(report):
+            terminal.warn(line)
+        return None
+    report = files.export_file(project, path, file_format, since)
     what = (
         plural(report.bundle.commits, "commit") if report.bundle else plural(report.tombstones, "tombstone")
     )
     if since is None:
         what = f"{plural(report.items, 'item')} and {what}"
-    show(json_by_default(as_json), report, [f"Exported {what} to {safe(path)}", *_left_out(report)])
+    return Output(report, [f"Exported {what} to {safe(path)}", *_left_out(report)], json_if_piped=True)
 
 
 def import_file(
-    path: Annotated[Path, typer.Argument(metavar="FILE", help="A bundle or a Knowl export, or - for stdin.")],
+    project: Project,
+    path: Annotated[Path, argument("FILE", "A bundle or a Knowl export, or - for stdin.")],
     dry_run: DryRun = False,
     policy: Policy = "newer",
     mine: Annotated[
-        bool, typer.Option("--mine", help="Claim the items: leave out the file's origin and visibility.")
+        bool, option("--mine", "Claim the items: leave out the file's origin and visibility.")
     ] = False,
     repair_content_hash: Annotated[
-        bool,
-        typer.Option("--repair-content-hash", help="Trust an item's text over a contentHash that differs."),
+        bool, option("--repair-content-hash", "Trust an item's text over a contentHash that differs.")
     ] = False,
     ignore_checksum: Annotated[
-        bool,
-        typer.Option(
-            "--ignore-checksum", help="Read an export that was edited by hand. All other checks stay."
-        ),
+        bool, option("--ignore-checksum", "Read an export that was edited by hand. All other checks stay.")
     ] = False,
     allow_secret: AllowSecret = False,
     patches: Patch = False,
-    as_json: AsJson = False,
-) -> None:
+) -> Output:
     """Merge a bundle or a Knowl export into the memory: all of it, or none.
 
     Example: knowl import memory.jsonl --dry-run
@@ -91,10 +79,71 @@ def import_file(
     options = ImportOptions(
         policy, dry_run, mine, repair_content_hash, ignore_checksum, allow_secret, patches
     )
-    with (
-        open_project() as project,
-        nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file,
-    ):
+    with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
         report = files.import_from(project, file, options)
-    show(json_by_default(as_json), report, report_lines(report, "import", str(path), patches))
-    exit_if_refused(report)
+    lines = report_lines(report, "import", str(path), patches)
+    return Output(report, lines, json_if_piped=True, error=refusal(report))
+
+
+File = Annotated[Path, argument("FILE", "A bundle.")]
+
+
+def _summary(bundle: BundleShown) -> Iterator[str]:
+    report = bundle.report
+    held = "" if report.items is None else f", {plural(report.items, 'item')}"
+    yield f"A sound bundle: format {report.format}, {terminal.size(report.bytes)}, {plural(report.commits, 'commit')}{held}"
+    if report.private:
+        yield "It also holds private items."
+    if report.prerequisites:
+        yield f"It builds on {', '.join(oid[:12] for oid in report.prerequisites)}, so an import checks the rest."
+
+
+def _verify(path: File) -> Output:
+    """Check a bundle's checksum and every object in it.
+
+    Example: knowl bundle verify memory.knowl
+    """
+    bundle = files.show_bundle(host(), path)
+    return Output(bundle.report, _summary(bundle))
+
+
+def _bundle_lines(bundle: BundleShown) -> Iterator[str]:
+    if bundle.contents is None:
+        yield from _summary(bundle)
+        for commit in bundle.log:
+            yield f"{paint(commit.id[:12], 'yellow')} {when(commit.time)}  {safe(commit.operation)}  {who(commit)}".rstrip()
+    for detail in bundle.contents or ():
+        yield from (*detail_lines(detail), "")
+    for skill in bundle.skills or ():
+        yield from (paint(f"Skill {skill.name}", "bold"), *file_lines(skill.files))
+
+
+def _show(
+    path: File,
+    items: Annotated[bool, option("--items", "Print its items and skills, not its commits.")] = False,
+) -> Output:
+    """List a bundle's commits, or print what it holds.
+
+    Example: knowl bundle show memory.knowl --items
+    """
+    bundle = files.show_bundle(host(), path, items=items)
+    return Output(bundle, _bundle_lines(bundle))
+
+
+def _merge(
+    ours: Annotated[Path, argument("OURS", "The bundle that is replaced by the result.")],
+    theirs: Annotated[Path, argument("THEIRS", "The bundle to merge into it.")],
+) -> Output:
+    """Merge one bundle into another. This is what git runs as its merge driver.
+
+    Example: knowl bundle merge memory.knowl other.knowl
+    """
+    return Output(files.merge_bundle_files(host(), ours, theirs), [])
+
+
+BUNDLE = {
+    "help": "Work with bundle files, without a store.\n\nExample: knowl bundle verify memory.knowl",
+    "verify": _verify,
+    "show": _show,
+    "merge": _merge,
+}

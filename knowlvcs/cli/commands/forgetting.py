@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-import typer
-
 from knowlvcs.app import forgetting
 from knowlvcs.app.forgetting import Collected, Erasure, GcReport, Pruned
-from knowlvcs.cli.options import AllowSecret, AsJson, open_project, show
-from knowlvcs.cli.render import terminal
+from knowlvcs.app.terms import Project
+from knowlvcs.cli.invocation import Output
+from knowlvcs.cli.options import AllowSecret, argument, option
 from knowlvcs.cli.render.terminal import fit, paint, plural, safe, size, when
 from knowlvcs.results import Json
 
@@ -59,34 +58,29 @@ def _gc_lines(report: GcReport) -> Iterator[str]:
 
 
 def gc(
-    apply: Annotated[
-        bool, typer.Option("--apply", help="Do it. Without this, only show what would be done.")
-    ] = False,
+    project: Project,
+    apply: Annotated[bool, option("--apply", "Do it. Without this, only show what would be done.")] = False,
     stale_days: Annotated[
-        int, typer.Option(min=0, help="Archive state items not updated for this long.")
+        int, option("Archive state items not updated for this long.", min=0)
     ] = _DEFAULT.stale_days,
     compress_days: Annotated[
-        int, typer.Option(min=0, help="Compress items archived for this long.")
+        int, option("Compress items archived for this long.", min=0)
     ] = _DEFAULT.compress_days,
     min_bytes: Annotated[
-        int, typer.Option(min=0, help="Compress only content of this size or more.")
+        int, option("Compress only content of this size or more.", min=0)
     ] = _DEFAULT.min_bytes,
-    tombstone_days: Annotated[
-        int, typer.Option(min=0, help="Prune tombstones of this age.")
-    ] = _DEFAULT.tombstone_days,
+    tombstone_days: Annotated[int, option("Prune tombstones of this age.", min=0)] = _DEFAULT.tombstone_days,
     ignore_access: Annotated[
-        bool, typer.Option("--ignore-access", help="Archive items that are still retrieved, too.")
+        bool, option("--ignore-access", "Archive items that are still retrieved, too.")
     ] = False,
-    as_json: AsJson = False,
-) -> None:
+) -> Output:
     """Purge duplicates, archive and compress cold items, and compact the store.
 
     Example: knowl gc --stale-days 90 --apply
     """
     policy = forgetting.Policy(stale_days, compress_days, min_bytes, tombstone_days, ignore_access)
-    with open_project() as project:
-        report = forgetting.gc(project, policy, apply=apply)
-    show(as_json, report, _gc_lines(report))
+    report = forgetting.gc(project, policy, apply=apply)
+    return Output(report, _gc_lines(report))
 
 
 def _log_lines(entries: list[Json], repo: str | None) -> Iterator[str]:
@@ -103,24 +97,22 @@ def _log_lines(entries: list[Json], repo: str | None) -> Iterator[str]:
 
 
 def forget_log(
-    limit: Annotated[int, typer.Option("--limit", "-n", min=0, max=10**15, help="At most this many.")] = 20,
-    repo: Annotated[str | None, typer.Option(help="Only items that came from this repository.")] = None,
+    project: Project,
+    limit: Annotated[int, option("--limit", "-n", "At most this many.", min=0, max=10**15)] = 20,
+    repo: Annotated[str | None, option("Only items that came from this repository.")] = None,
     prune_days: Annotated[
-        int | None, typer.Option(min=0, help="Delete the rows older than this, and list none.")
+        int | None, option("Delete the rows older than this, and list none.", min=0)
     ] = None,
-    as_json: AsJson = False,
-) -> None:
+) -> Output:
     """List the items destroyed on this machine, and why. The list never leaves it.
 
     Example: knowl forget-log --limit 50
     """
-    with open_project() as project:
-        if prune_days is not None:
-            pruned = forgetting.prune_forget_log(project, prune_days, repo)
-            show(as_json, {"pruned": pruned}, [f"Pruned {plural(pruned, 'row')}."])
-        else:
-            entries = forgetting.forgotten_lately(project, limit, repo)
-            show(as_json, {"entries": entries}, _log_lines(entries, repo))
+    if prune_days is not None:
+        pruned = forgetting.prune_forget_log(project, prune_days, repo)
+        return Output({"pruned": pruned}, [f"Pruned {plural(pruned, 'row')}."])
+    entries = forgetting.forgotten_lately(project, limit, repo)
+    return Output({"entries": entries}, _log_lines(entries, repo))
 
 
 def _erase_lines(report: Erasure, keep_current: bool) -> Iterator[str]:
@@ -154,25 +146,20 @@ def _erase_lines(report: Erasure, keep_current: bool) -> Iterator[str]:
 
 
 def erase(
-    name: Annotated[str, typer.Argument(metavar="ID|SKILL", help="An item's id, or a skill's name.")],
-    confirm: Annotated[
-        bool, typer.Option("--confirm", help="Do it. Without this, only show what would go.")
-    ] = False,
+    project: Project,
+    name: Annotated[str, argument("ID|SKILL", "An item's id, or a skill's name.")],
+    confirm: Annotated[bool, option("--confirm", "Do it. Without this, only show what would go.")] = False,
     keep_current: Annotated[
-        bool, typer.Option("--keep-current", help="Store the current version under a new id.")
+        bool, option("--keep-current", "Store the current version under a new id.")
     ] = False,
     allow_secret: AllowSecret = False,
-    as_json: AsJson = False,
-) -> None:
+) -> Output:
     """Destroy every version of an item or skill, to get rid of a leaked secret. It cannot be undone.
 
     Example: knowl erase 4aa5 --keep-current --confirm
     """
-    with open_project() as project:
-        report = forgetting.erase(
-            project, name, confirm=confirm, keep_current=keep_current, allow_secret=allow_secret
-        )
-    show(as_json, report, _erase_lines(report, keep_current))
-    if not confirm:
-        terminal.warn("Nothing was changed. To erase, add --confirm.")
-        raise typer.Exit(1)
+    report = forgetting.erase(
+        project, name, confirm=confirm, keep_current=keep_current, allow_secret=allow_secret
+    )
+    warning = None if confirm else "Nothing was changed. To erase, add --confirm."
+    return Output(report, _erase_lines(report, keep_current), warning=warning, failed=not confirm)

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Annotated
 
-import typer
 from msgspec import structs
 
 from knowlvcs.app import history
 from knowlvcs.app.history import Assertion, Attributed, Move, short_ref
 from knowlvcs.app.log import LogEntry
-from knowlvcs.app.terms import Summary, history_for
-from knowlvcs.cli.options import AsJson, ItemArgument, Limit, Private, json_by_default, open_project, show
+from knowlvcs.app.terms import Project, Summary, history_for
+from knowlvcs.cli.invocation import Output
+from knowlvcs.cli.options import AsJson, ItemArgument, Limit, Private, argument, option
 from knowlvcs.cli.render import terminal
 from knowlvcs.cli.render.items import change_line, spelled, who
 from knowlvcs.cli.render.patches import patch_lines
@@ -38,16 +38,13 @@ def _diff_lines(changes: Iterator[Summary]) -> Iterator[str]:
 
 
 def diff(
-    start: Annotated[
-        str | None, typer.Argument(metavar="[A]", help="By default, the commit before the last.")
-    ] = None,
-    end: Annotated[str | None, typer.Argument(metavar="[B]", help="By default, HEAD.")] = None,
+    project: Project,
+    start: Annotated[str | None, argument("[A]", "By default, the commit before the last.")] = None,
+    end: Annotated[str | None, argument("[B]", "By default, HEAD.")] = None,
     item: Annotated[
-        str | None, typer.Option(metavar="ID", help="Only this item or skill. By default, its last change.")
+        str | None, option("Only this item or skill. By default, its last change.", metavar="ID")
     ] = None,
-    stat: Annotated[
-        bool, typer.Option("--stat", help="Name the changed items and fields, without their text.")
-    ] = False,
+    stat: Annotated[bool, option("--stat", "Name the changed items and fields, without their text.")] = False,
     private: Private = False,
     as_json: AsJson = False,
 ) -> None:
@@ -55,14 +52,13 @@ def diff(
 
     Example: knowl diff 2026-03-01 HEAD
     """
-    with open_project() as project:
-        changes = history.diff(project, start, end, item, history_for(private))
-        if as_json:
-            terminal.print_json_array(
-                structs.replace(change, diff=None) if stat else change for change in changes
-            )
-        else:
-            terminal.page(_stat_lines(changes) if stat else _diff_lines(changes))
+    changes = history.diff(project, start, end, item, history_for(private))
+    if as_json:
+        terminal.print_json_array(
+            structs.replace(change, diff=None) if stat else change for change in changes
+        )
+    else:
+        terminal.page(_stat_lines(changes) if stat else _diff_lines(changes))
 
 
 def _blame_lines(rows: list[Attributed]) -> Iterator[str]:
@@ -79,14 +75,13 @@ def _blame_lines(rows: list[Attributed]) -> Iterator[str]:
             yield f"  {paint(field, 'cyan')} {fit(safe(value), len(field) + 3)}"
 
 
-def blame(item_id: ItemArgument, as_json: AsJson = False) -> None:
+def blame(project: Project, item_id: ItemArgument) -> Output:
     """Show which commit, and who, wrote each field of an item.
 
     Example: knowl blame 4aa5
     """
-    with open_project() as project:
-        rows = history.blame(project, item_id)
-    show(as_json, rows, _blame_lines(rows))
+    rows = history.blame(project, item_id)
+    return Output(rows, _blame_lines(rows))
 
 
 def _timeline_lines(assertions: list[Assertion], commits: dict[str, LogEntry]) -> Iterator[str]:
@@ -101,16 +96,14 @@ def _timeline_lines(assertions: list[Assertion], commits: dict[str, LogEntry]) -
         yield from wrap_all(f"    {line}" for line in safe_lines(assertion.content))
 
 
-def timeline(item_id: ItemArgument, as_json: AsJson = False) -> None:
+def timeline(project: Project, item_id: ItemArgument, as_json: AsJson = False) -> Output:
     """Show what an item has said over time, newest first, from before its import too.
 
     Example: knowl timeline 4aa5
     """
-    with open_project() as project:
-        assertions = history.timeline(project, item_id)
-        as_json = json_by_default(as_json)
-        commits = {} if as_json else history.timeline_commits(project, item_id)
-    show(as_json, assertions, _timeline_lines(assertions, commits))
+    assertions = history.timeline(project, item_id)
+    commits = history.timeline_commits(project, item_id) if terminal.is_terminal() and not as_json else {}
+    return Output(assertions, _timeline_lines(assertions, commits), json_if_piped=True)
 
 
 def _move_line(move: Move) -> str:
@@ -120,9 +113,8 @@ def _move_line(move: Move) -> str:
 
 
 def reflog(
-    ref: Annotated[
-        str | None, typer.Argument(metavar="[REF]", help="Only this ref, such as main or origin/main.")
-    ] = None,
+    project: Project,
+    ref: Annotated[str | None, argument("[REF]", "Only this ref, such as main or origin/main.")] = None,
     limit: Limit = None,
     private: Private = False,
     as_json: AsJson = False,
@@ -131,23 +123,19 @@ def reflog(
 
     Example: knowl reflog main -n 10
     """
-    with open_project() as project:
-        moves = islice(history.reflog(project, ref, history_for(private)), limit)
-        if as_json:
-            terminal.print_json_array(map(structs.asdict, moves))
-        else:
-            terminal.page(wrap_all(map(_move_line, moves), indent=5))
+    moves = islice(history.reflog(project, ref, history_for(private)), limit)
+    if as_json:
+        terminal.print_json_array(map(structs.asdict, moves))
+    else:
+        terminal.page(wrap_all(map(_move_line, moves), indent=5))
 
 
 def cat(
-    name: Annotated[
-        str, typer.Argument(metavar="OBJECT", help="An object id, an item id, a tree key or a revision.")
-    ],
-    as_json: AsJson = False,
+    project: Project,
+    name: Annotated[str, argument("OBJECT", "An object id, an item id, a tree key or a revision.")],
 ) -> None:
     """Print a stored object, always as JSON: its kind, links and body.
 
     Example: knowl cat HEAD
     """
-    with open_project() as project:
-        terminal.print_json(history.cat(project, name).to_json())
+    terminal.print_json(history.cat(project, name).to_json())

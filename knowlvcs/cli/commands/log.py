@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Annotated
 
-import typer
-
 from knowlvcs.app import log as logs
 from knowlvcs.app.log import LogEntry, Selection
 from knowlvcs.app.terms import History, Project, history_for
-from knowlvcs.cli.options import AsJson, Limit, Patch, Private, open_project, show
+from knowlvcs.cli.invocation import Output
+from knowlvcs.cli.options import AsJson, Limit, Patch, Private, argument, option
 from knowlvcs.cli.render import terminal
 from knowlvcs.cli.render.graph import Graph
 from knowlvcs.cli.render.items import change_line, who
@@ -85,32 +84,28 @@ def _graph_lines(
             graph.pass_over(commit, parents)
 
 
-def show_commit(project: Project, revision: str, history: History, as_json: bool) -> None:
+def commit_output(project: Project, revision: str, history: History) -> Output:
     entry = logs.commit(project, revision, history)
-    show(as_json, entry, _entry_lines(entry, 0, False, True))
+    return Output(entry, _entry_lines(entry, 0, False, True))
 
 
 def log(
-    revisions: Annotated[
-        str | None, typer.Argument(metavar="[REV|A..B]", help="Where to start, or a range.")
-    ] = None,
-    item: Annotated[
-        str | None, typer.Option(metavar="ID", help="Only changes to this item or skill.")
-    ] = None,
+    project: Project,
+    revisions: Annotated[str | None, argument("[REV|A..B]", "Where to start, or a range.")] = None,
+    item: Annotated[str | None, option("Only changes to this item or skill.", metavar="ID")] = None,
     limit: Limit = None,
     since: Annotated[
-        str | None,
-        typer.Option(metavar="DATE", help="Only commits made then or later: a date, or '3 days ago'."),
+        str | None, option("Only commits made then or later: a date, or '3 days ago'.", metavar="DATE")
     ] = None,
-    until: Annotated[str | None, typer.Option(metavar="DATE", help="Only commits made by then.")] = None,
+    until: Annotated[str | None, option("Only commits made by then.", metavar="DATE")] = None,
     author: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Only where author, machine or client has this.")
+        str | None, option("Only where author, machine or client has this.", metavar="TEXT")
     ] = None,
     grep: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Only changes to items with this text, in any case.")
+        str | None, option("Only changes to items with this text, in any case.", metavar="TEXT")
     ] = None,
-    oneline: Annotated[bool, typer.Option("--oneline", help="One line for each commit.")] = False,
-    graph: Annotated[bool, typer.Option("--graph", help="Draw how histories split and merge.")] = False,
+    oneline: Annotated[bool, option("--oneline", "One line for each commit.")] = False,
+    graph: Annotated[bool, option("--graph", "Draw how histories split and merge.")] = False,
     patches: Patch = False,
     private: Private = False,
     as_json: AsJson = False,
@@ -120,18 +115,17 @@ def log(
     Example: knowl log --graph --oneline -n 20
     """
     selection = Selection(revisions, since, until, author, grep, patches)
-    with open_project() as project:
-        entries = islice(logs.log(project, selection, item, history_for(private)), limit)
-        if as_json:
-            terminal.print_json_array(entries)
-            return
-        if graph:
-            lines = _graph_lines(
-                logs.graph(project, selection, item, history_for(private)), limit, oneline, patches
-            )
-        else:
-            lines = (line for entry in entries for line in _entry_lines(entry, 0, oneline, patches))
-        if (first := next(lines, None)) is None:
-            terminal.warn("No commits match.")
-        else:
-            terminal.page(chain([first], lines))
+    entries = islice(logs.log(project, selection, item, history_for(private)), limit)
+    if as_json:
+        terminal.print_json_array(entries)
+        return
+    if graph:
+        lines = _graph_lines(
+            logs.graph(project, selection, item, history_for(private)), limit, oneline, patches
+        )
+    else:
+        lines = (line for entry in entries for line in _entry_lines(entry, 0, oneline, patches))
+    if (first := next(lines, None)) is None:
+        terminal.warn("No commits match.")
+    else:
+        terminal.page(chain([first], lines))

@@ -1,30 +1,31 @@
-"""clone, remote, fetch, pull, push and sync."""
+"""clone, remote, fetch, pull, push and sync, and the conflicts that a merge leaves."""
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
+from knowlvcs.app import conflicts as conflicting
 from knowlvcs.app import sync as syncing
+from knowlvcs.app.conflicts import BrokenRule, Conflict
 from knowlvcs.app.sync import Address, Pushed
-from knowlvcs.cli.options import AsJson, DryRun, Patch, Policy, host, open_project, show
-from knowlvcs.cli.render.items import who
-from knowlvcs.cli.render.merges import change_lines, exit_if_refused, report_lines
-from knowlvcs.cli.render.terminal import paint, plural, safe, when
+from knowlvcs.app.terms import Project
+from knowlvcs.cli.invocation import Output, host, open_project
+from knowlvcs.cli.options import DryRun, ItemOrSkill, Patch, Policy, argument, option
+from knowlvcs.cli.render.items import spelled, who
+from knowlvcs.cli.render.merges import change_lines, refusal, report_lines
+from knowlvcs.cli.render.terminal import paint, plural, safe, safe_lines, when
 from knowlvcs.errors import UnseenHeadError
 
 RemoteArgument = Annotated[
-    str | None,
-    typer.Argument(metavar="[REMOTE]", help="A remote's name, a URL or a path. By default, origin."),
+    str | None, argument("[REMOTE]", "A remote's name, a URL or a path. By default, origin.")
 ]
-Name = Annotated[str, typer.Argument(metavar="NAME", help="The remote's name.")]
+Name = Annotated[str, argument("NAME", "The remote's name.")]
 Ref = Annotated[
     str | None,
-    typer.Option(
-        "--ref",
-        metavar="REF",
-        help="The git ref or branch that holds the memory. By default, refs/knowl/main.",
+    option(
+        "--ref", "The git ref or branch that holds the memory. By default, refs/knowl/main.", metavar="REF"
     ),
 ]
 
@@ -36,57 +37,49 @@ def _remote_line(remote: Address, between: str) -> str:
 
 
 def clone(
-    url: Annotated[
-        str, typer.Argument(metavar="SOURCE", help="A git URL, another project's path, or a bundle.")
-    ],
-    folder: Annotated[
-        Path | None, typer.Argument(metavar="[DIR]", help="The project's folder. It may exist.")
-    ] = None,
+    url: Annotated[str, argument("SOURCE", "A git URL, another project's path, or a bundle.")],
+    folder: Annotated[Path | None, argument("[DIR]", "The project's folder. It may exist.")] = None,
     ref: Ref = None,
-    as_json: AsJson = False,
-) -> None:
+) -> Output:
     """Start a store from another one, with all its history.
 
     Example: knowl clone git@example.com:harbour/ferry-api.git .
     """
     report = syncing.clone(url, folder or syncing.default_folder(url), host(), ref)
     empty = "" if report.head else ". The source holds no memory yet."
-    show(as_json, report, [f"Cloned into {safe(report.root)}{empty}"])
+    return Output(report, [f"Cloned into {safe(report.root)}{empty}"])
 
 
 def _add(
+    project: Project,
     name: Name,
-    url: Annotated[str, typer.Argument(metavar="URL", help="A git URL, or another project's path.")],
+    url: Annotated[str, argument("URL", "A git URL, or another project's path.")],
     ref: Ref = None,
-    as_json: AsJson = False,
-) -> None:
+) -> Output:
     """Give a remote a name. Nothing is sent until you push or sync.
 
     Example: knowl remote add origin git@example.com:harbour/ferry-api.git
     """
-    with open_project() as project:
-        added = syncing.add_remote(project, name, url, ref)
-    show(as_json, added, [f"Added {_remote_line(added, ': ')}"])
+    added = syncing.add_remote(project, name, url, ref)
+    return Output(added, [f"Added {_remote_line(added, ': ')}"])
 
 
-def _list(as_json: AsJson = False) -> None:
+def _list(project: Project) -> Output:
     """List the remotes.
 
     Example: knowl remote list
     """
-    with open_project() as project:
-        found = list(syncing.list_remotes(project).values())
-    show(as_json, found, [_remote_line(remote, "  ") for remote in found])
+    found = list(syncing.list_remotes(project).values())
+    return Output(found, [_remote_line(remote, "  ") for remote in found])
 
 
-def _remove(name: Name, as_json: AsJson = False) -> None:
+def _remove(project: Project, name: Name) -> Output:
     """Forget a remote. What it holds is left alone.
 
     Example: knowl remote remove origin
     """
-    with open_project() as project:
-        syncing.remove_remote(project, name)
-    show(as_json, {"name": name, "removed": True}, [f"Removed {safe(name)}"])
+    syncing.remove_remote(project, name)
+    return Output({"name": name, "removed": True}, [f"Removed {safe(name)}"])
 
 
 REMOTE = {
@@ -97,36 +90,31 @@ REMOTE = {
 }
 
 
-def fetch(remote: RemoteArgument = None, as_json: AsJson = False) -> None:
+def fetch(project: Project, remote: RemoteArgument = None) -> Output:
     """Download a remote's commits without merging them, and mend damaged objects from it.
 
     Example: knowl fetch origin
     """
-    with open_project() as project:
-        report = syncing.fetch(project, syncing.choose(project, remote))
+    report = syncing.fetch(project, syncing.choose(project, remote))
     lines = [f"Fetched {safe(report.remote)}: {report.ahead:,} ahead, {report.behind:,} behind"]
     if report.mended:
         lines.append(f"Mended {plural(report.mended, 'damaged object')}")
-    show(as_json, report, lines)
+    return Output(report, lines)
 
 
 def pull(
+    project: Project,
     remote: RemoteArgument = None,
     dry_run: DryRun = False,
     policy: Policy = "newer",
     patches: Patch = False,
-    as_json: AsJson = False,
-) -> None:
+) -> Output:
     """Fetch a remote's commits and merge them. It never stops halfway.
 
     Example: knowl pull --dry-run
     """
-    with open_project() as project:
-        report = syncing.pull(
-            project, syncing.choose(project, remote), policy, dry_run=dry_run, patches=patches
-        )
-    show(as_json, report, report_lines(report, "pull", report.remote, patches))
-    exit_if_refused(report)
+    report = syncing.pull(project, syncing.choose(project, remote), policy, dry_run=dry_run, patches=patches)
+    return Output(report, report_lines(report, "pull", report.remote, patches), error=refusal(report))
 
 
 def _push_line(report: Pushed) -> str:
@@ -151,13 +139,10 @@ def _outgoing_lines(report: Pushed, patches: bool) -> Iterator[str]:
 def push(
     remote: RemoteArgument = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show what would leave this machine, and send nothing.")
+        bool, option("--dry-run", "Show what would leave this machine, and send nothing.")
     ] = False,
-    patches: Annotated[
-        bool, typer.Option("--patch", "-p", help="With --dry-run, show the text too.")
-    ] = False,
-    as_json: AsJson = False,
-) -> None:
+    patches: Annotated[bool, option("--patch", "-p", "With --dry-run, show the text too.")] = False,
+) -> Output:
     """Send your commits to a remote.
 
     Example: knowl push --dry-run
@@ -166,31 +151,84 @@ def push(
         raise typer.BadParameter("--patch needs --dry-run.")
     with open_project() as project:
         report = syncing.push(project, syncing.choose(project, remote), dry_run=dry_run)
-    show(as_json, report, _outgoing_lines(report, patches) if dry_run else [_push_line(report)])
-    if report.behind:
-        raise UnseenHeadError
+    lines = _outgoing_lines(report, patches) if dry_run else [_push_line(report)]
+    return Output(report, lines, error=UnseenHeadError() if report.behind else None)
 
 
 def sync(
+    project: Project,
     remote: RemoteArgument = None,
     dry_run: DryRun = False,
     policy: Policy = "newer",
     patches: Patch = False,
-    as_json: AsJson = False,
-) -> None:
+) -> Output:
     """Pull, then push, and try again if another push got in first.
 
     Example: knowl sync
     """
-    with open_project() as project:
-        report = syncing.sync(
-            project, syncing.choose(project, remote), policy, dry_run=dry_run, patches=patches
-        )
+    report = syncing.sync(project, syncing.choose(project, remote), policy, dry_run=dry_run, patches=patches)
     pulled = report.pull
     lines = list(report_lines(pulled, "pull", pulled.remote, patches))
     if report.push:
         lines.append(_push_line(report.push))
     elif not pulled.refused:
         lines.append(f"Would push {plural(pulled.ahead or 0, 'commit')}")
-    show(as_json, report, lines)
-    exit_if_refused(pulled)
+    return Output(report, lines, error=refusal(pulled))
+
+
+def _value_lines(field: str, value: Any) -> list[str]:
+    if field == "exists":
+        return ["kept" if value else "deleted"]
+    if field == "package":
+        parts = (
+            [f"==> {safe(path)} <==", *safe_lines("(binary)" if text is None else text.rstrip("\n"))]
+            for path, text in value["differing"].items()
+        )
+        return [line for part in parts for line in part] or ["(only the files that both sides have)"]
+    return ["(none)"] if value is None else safe_lines(spelled(value))
+
+
+def _conflict_lines(entries: list[Conflict | BrokenRule]) -> Iterator[str]:
+    for entry in entries:
+        if isinstance(entry, BrokenRule):
+            yield paint(safe(entry.problem), "red")
+            yield f"  One way out: {safe(str(entry.fix).strip('`'))}"
+        else:
+            name = safe(entry.title or entry.kind)
+            yield f"{paint(safe(entry.id), 'yellow')} {name}: {paint(safe(entry.field), 'bold')}"
+            for side, write in [("current", entry.current), *(("other", other) for other in entry.others)]:
+                heading = paint(f"{side:<7}", "green" if side == "current" else "red")
+                written = f"{when(write.time)} UTC  {who(write)}"
+                yield f"  {heading}  {paint(written, 'dim')}"
+                yield from (f"      {line}" for line in _value_lines(entry.field, write.value))
+        yield ""
+    if any(isinstance(entry, Conflict) for entry in entries):
+        yield "End one with `knowl resolve ID --keep current|other`, or by changing the field."
+    elif not entries:
+        yield "No conflicts."
+
+
+def conflicts(project: Project) -> Output:
+    """List what two machines changed at once, with both values, and any rule that a merge broke.
+
+    Example: knowl conflicts
+    """
+    entries = conflicting.list_conflicts(project)
+    return Output(entries, _conflict_lines(entries))
+
+
+def resolve(
+    project: Project,
+    name: ItemOrSkill,
+    keep: Annotated[Literal["current", "other"], option("Which value stays.")],
+    field: Annotated[str | None, option("Only this field, not all that are in conflict.")] = None,
+) -> Output:
+    """End a conflict by choosing one side.
+
+    Example: knowl resolve 4aa5 --keep other
+    """
+    report = conflicting.resolve(project, name, keep, field)
+    lines = [safe(f"Resolved {report.id}: kept the {keep} {', '.join(report.kept)}")]
+    if report.remaining:
+        lines.append(safe(f"Still in conflict: {', '.join(report.remaining)}"))
+    return Output(report, lines)

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
-import typer
 from msgspec import structs
 
 from knowlvcs.app import rewind
 from knowlvcs.app.rewind import TakenBack
-from knowlvcs.app.terms import PRIVATE_HISTORY, Summary, fields, history_for
-from knowlvcs.cli.options import AsJson, Private, open_project, show
+from knowlvcs.app.terms import PRIVATE_HISTORY, Project, Summary, fields, history_for
+from knowlvcs.cli.invocation import Output
+from knowlvcs.cli.options import ItemOrSkill, Private, argument, option
 from knowlvcs.cli.render.items import change_line
 from knowlvcs.cli.render.terminal import paint, plural, safe
 from knowlvcs.cli.render.wrapping import wrap_all
@@ -53,43 +53,36 @@ def _taken_back(report: TakenBack, verb: str) -> Iterator[str]:
 
 
 def restore(
-    name: Annotated[str, typer.Argument(metavar="ID", help="An item's id, or a skill's name.")],
-    at: Annotated[
-        str | None, typer.Option(metavar="REV", help="The version at this commit, snapshot or date.")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
+    project: Project,
+    name: ItemOrSkill,
+    at: Annotated[str | None, option("The version at this commit, snapshot or date.", metavar="REV")] = None,
+) -> Output:
     """Bring back a forgotten item, or an earlier version of one.
 
     Example: knowl restore 4aa5 --at 2026-03-01
     """
-    with open_project() as project:
-        restored = rewind.restore(project, name, at)
+    restored = rewind.restore(project, name, at)
     line = change_line(structs.replace(restored, action="restored"))
-    show(as_json, restored, [line if restored.changed else f"{safe(restored.id)} is already as it was then."])
+    return Output(restored, [line if restored.changed else f"{safe(restored.id)} is already as it was then."])
 
 
 def revert(
-    revision: Annotated[str, typer.Argument(metavar="REV", help="The commit to take back.")],
+    project: Project,
+    revision: Annotated[str, argument("REV", "The commit to take back.")],
     private: Private = False,
-    as_json: AsJson = False,
-) -> None:
+) -> Output:
     """Take back one commit, except for fields that have changed again since.
 
     Example: knowl revert 372a9379
     """
-    with open_project() as project:
-        report = rewind.revert(project, revision, history_for(private))
-    show(as_json, report, _taken_back(report, "Reverted"))
-    if report.skipped and not report.changed:
-        raise typer.Exit(1)
+    report = rewind.revert(project, revision, history_for(private))
+    return Output(report, _taken_back(report, "Reverted"), failed=bool(report.skipped and not report.changed))
 
 
-def undo(private: Private = False, as_json: AsJson = False) -> None:
+def undo(project: Project, private: Private = False) -> Output:
     """Take back this machine's last operation, even a pull or an import. Repeat it to go further back.
 
     Example: knowl undo
     """
-    with open_project() as project:
-        report = rewind.undo(project, PRIVATE_HISTORY if private else None)
-    show(as_json, report, _taken_back(report, "Undid"))
+    report = rewind.undo(project, PRIVATE_HISTORY if private else None)
+    return Output(report, _taken_back(report, "Undid"))

@@ -12,7 +12,8 @@ import typer
 
 from knowlvcs.app.projects import root_of
 from knowlvcs.app.terms import codec
-from knowlvcs.cli.options import AsJson, host, show
+from knowlvcs.cli.invocation import Output, host
+from knowlvcs.cli.options import option
 from knowlvcs.cli.render import terminal
 from knowlvcs.cli.render.terminal import paint, plural, safe
 
@@ -24,11 +25,10 @@ _LISTED = 10
 
 def serve(
     client: Annotated[
-        str | None, typer.Option("--host", metavar="NAME", help="For commits, if the client gives no name.")
+        str | None, option("--host", "For commits, if the client gives no name.", metavar="NAME")
     ] = None,
     as_json: Annotated[
-        bool,
-        typer.Option("--json", help="Write warnings on stderr as JSON lines. stdout is always JSON-RPC."),
+        bool, option("--json", "Write warnings on stderr as JSON lines. stdout is always JSON-RPC.")
     ] = False,
 ) -> None:
     """Serve the memory to an agent over MCP, until stdin closes.
@@ -110,11 +110,10 @@ def _diagnosis_lines(report: "Diagnosis") -> Iterator[str]:
 
 def diagnose_startup(
     hours: Annotated[
-        float | None, typer.Option("--since", metavar="HOURS", help="How far back to look. By default, 48.")
+        float | None, option("--since", "How far back to look. By default, 48.", metavar="HOURS")
     ] = None,
-    clear: Annotated[bool, typer.Option("--clear", help="Delete the whole trace.")] = False,
-    as_json: AsJson = False,
-) -> None:
+    clear: Annotated[bool, option("--clear", "Delete the whole trace.")] = False,
+) -> Output:
     """Explain slow starts of `serve`: phases, lock waits, overlaps, stalls and kills.
 
     Example: knowl diagnose-startup --since 2
@@ -125,8 +124,7 @@ def diagnose_startup(
         raise typer.BadParameter("--clear deletes the whole trace, so it takes no --since.")
     if clear:
         cleared = trace.clear()
-        show(as_json, {"cleared": cleared}, [f"Cleared the trace of {plural(cleared, 'start')}."])
-        return
+        return Output({"cleared": cleared}, [f"Cleared the trace of {plural(cleared, 'start')}."])
     period = diagnosis.DEFAULT_HOURS if hours is None else hours
     report = diagnosis.diagnose(root_of(Path.cwd()), period, host().clock())
-    show(as_json, report, _diagnosis_lines(report))
+    return Output(report, _diagnosis_lines(report))

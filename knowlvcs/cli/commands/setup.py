@@ -1,30 +1,25 @@
 """init, config and status."""
 
-from typing import TYPE_CHECKING
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from knowlvcs.app import projects
-from knowlvcs.cli.render.terminal import plural
+from knowlvcs.app.projects import SETTINGS
+from knowlvcs.app.terms import Project, codec
+from knowlvcs.cli.invocation import Output, host
+from knowlvcs.cli.options import argument, option
+from knowlvcs.cli.render.terminal import paint, plural, safe
 from knowlvcs.results import to_json
 
 if TYPE_CHECKING:
     from knowlvcs.agents.hosts.setup import HostSetUp
 
-import os
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
-from knowlvcs.app.projects import SETTINGS
-from knowlvcs.app.terms import codec
-from knowlvcs.cli.completion import one_of
-from knowlvcs.cli.options import AsJson, host, open_project, show
-from knowlvcs.cli.render.terminal import paint, safe
-
 Key = Annotated[
-    str,
-    typer.Argument(metavar="KEY", help="A key from `knowl config list`.", autocompletion=one_of(SETTINGS)),
+    str, argument("KEY", "A key from `knowl config list`.", autocompletion=lambda: list(SETTINGS))
 ]
 
 
@@ -47,20 +42,16 @@ def _agent_lines(reports: "list[HostSetUp]") -> Iterator[str]:
 
 def init(
     agents: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[AGENT]...", help="Set up these too: claude, cursor, codex, vscode, gemini."),
+        list[str] | None, argument("[AGENT]...", "Set up these too: claude, cursor, codex, vscode, gemini.")
     ] = None,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Replace a server that is already registered as knowl.")
+        bool, option("--replace", "Replace a server that is already registered as knowl.")
     ] = False,
-    here: Annotated[
-        bool, typer.Option("--here", help="Use this folder, not the top of its git repository.")
-    ] = False,
+    here: Annotated[bool, option("--here", "Use this folder, not the top of its git repository.")] = False,
     git_drivers: Annotated[
-        bool, typer.Option("--git-drivers", help="Teach this git clone to diff and merge committed bundles.")
+        bool, option("--git-drivers", "Teach this git clone to diff and merge committed bundles.")
     ] = False,
-    as_json: AsJson = False,
-) -> None:
+) -> Output:
     """Start keeping this project's memory, and let agents use it. Safe to repeat.
 
     Example: knowl init claude codex
@@ -85,61 +76,58 @@ def init(
             "  knowl export memory.jsonl    # with the Node.js tool",
             "  knowl import memory.jsonl    # with this one",
         ]
-    show(as_json, made.to_json() | ({"agents": to_json(plan.reports)} if plan else {}), lines)
+    return Output(made.to_json() | ({"agents": to_json(plan.reports)} if plan else {}), lines)
 
 
 def _spelled(value: object) -> str:
     return safe(value if isinstance(value, str) else codec.compact(value).decode())
 
 
-def _get(key: Key, as_json: AsJson = False) -> None:
+def _get(project: Project, key: Key) -> Output:
     """Print a setting.
 
     Example: knowl config get user.name
     """
-    with open_project() as project:
-        value = projects.get_setting(project, key).value
-    show(as_json, value, [] if value is None else [_spelled(value)])
+    value = projects.get_setting(project, key).value
+    return Output(value, [] if value is None else [_spelled(value)])
 
 
 def _set(
+    project: Project,
     key: Key,
-    words: Annotated[list[str], typer.Argument(metavar="VALUE...", help="The value, or a list's members.")],
-    as_json: AsJson = False,
-) -> None:
+    words: Annotated[list[str], argument("VALUE...", "The value, or a list's members.")],
+) -> Output:
     """Change a setting, on this machine only.
 
     Example: knowl config set security.secretPatterns 'ACME-[0-9]{12}'
     """
-    _change(key, words, as_json)
+    return _change(project, key, words)
 
 
-def _reset(key: Key, as_json: AsJson = False) -> None:
+def _reset(project: Project, key: Key) -> Output:
     """Return a setting to its default.
 
     Example: knowl config reset user.name
     """
-    _change(key, None, as_json)
+    return _change(project, key, None)
 
 
-def _change(key: str, words: list[str] | None, as_json: bool) -> None:
-    with open_project() as project:
-        setting = projects.set_setting(project, key, words)
-    show(as_json, setting, [f"{safe(key)} = {_spelled(setting.value)}"])
+def _change(project: Project, key: str, words: list[str] | None) -> Output:
+    setting = projects.set_setting(project, key, words)
+    return Output(setting, [f"{safe(key)} = {_spelled(setting.value)}"])
 
 
-def _list(as_json: AsJson = False) -> None:
+def _list(project: Project) -> Output:
     """Print every setting.
 
     Example: knowl config list
     """
-    with open_project() as project:
-        settings = [projects.get_setting(project, key) for key in SETTINGS]
+    settings = [projects.get_setting(project, key) for key in SETTINGS]
     lines = [
         f"{one.key} = {_spelled(one.value)}" + paint("  (default)" * one.is_default, "dim")
         for one in settings
     ]
-    show(as_json, {one.key: one.value for one in settings}, lines)
+    return Output({one.key: one.value for one in settings}, lines)
 
 
 CONFIG = {
@@ -175,11 +163,10 @@ def _status_lines(state: projects.Status) -> Iterator[str]:
         yield paint(safe(state.update.line()), "yellow")
 
 
-def status(as_json: AsJson = False) -> None:
+def status(project: Project) -> Output:
     """Show what the store holds, and how it stood against each remote at the last contact.
 
     Example: knowl status
     """
-    with open_project() as project:
-        state = projects.status(project)
-    show(as_json, state, _status_lines(state))
+    state = projects.status(project)
+    return Output(state, _status_lines(state))

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-import typer
-
 from knowlvcs.app.sync import Counts, Divergence, MergeReport
 from knowlvcs.app.terms import Summary
-from knowlvcs.cli.render import terminal
 from knowlvcs.cli.render.items import change_line
 from knowlvcs.cli.render.patches import field_lines, patch_lines
 from knowlvcs.cli.render.terminal import paint, plural, safe
+from knowlvcs.errors import KnowlError
 
 _LISTED = 20
 _WORDS = {
@@ -89,10 +87,8 @@ def report_lines(report: MergeReport, verb: str, source: str | None, patches: bo
         yield "To read the text, add -p."
 
 
-def exit_if_refused(report: MergeReport) -> None:
-    if report.is_refusal:
-        terminal.warn(
-            f"knowl: Both sides changed {plural(report.conflicts, 'item')}, so nothing was changed.\n"
-            "Choose with --on-divergence newer, skip or theirs."
-        )
-        raise typer.Exit(1)
+def refusal(report: MergeReport) -> KnowlError | None:
+    if not report.is_refusal:
+        return None
+    cause = f"Both sides changed {plural(report.conflicts, 'item')}, so nothing was changed."
+    return KnowlError(cause, "Choose with --on-divergence newer, skip or theirs.")
