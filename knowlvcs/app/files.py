@@ -1,8 +1,7 @@
 """export and import, of JSONL or a bundle, and the commands on bundles that need no store."""
 
-from hashlib import sha256
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO, cast
 
 from msgspec import structs
 
@@ -12,13 +11,19 @@ from knowlvcs.app.writing import writing
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.exchange.bundles.packing import check_tips, unpack, write_bundle
 from knowlvcs.exchange.bundles.standalone import BundleReport, OpenBundle, merge_bundles
-from knowlvcs.exchange.input_file import Source
+from knowlvcs.exchange.input_file import InputFile
 from knowlvcs.exchange.jsonl.frame import Frame
 from knowlvcs.exchange.jsonl.reader import ImportOptions, import_jsonl
 from knowlvcs.exchange.jsonl.writer import write_jsonl
 from knowlvcs.exchange.mending import mend
 from knowlvcs.exchange.merge_report import MergeReport, merge_and_report, with_broken_rules
-from knowlvcs.exchange.output_file import Exported, count_left_out, output_file, warn_of_text_name
+from knowlvcs.exchange.output_file import (
+    Exported,
+    Sha256Writer,
+    count_left_out,
+    output_file,
+    warn_of_text_name,
+)
 from knowlvcs.history.log import LogEntry
 from knowlvcs.history.past import commits_at
 from knowlvcs.knowledge.edits import is_live, listed_tombstone
@@ -39,18 +44,6 @@ __all__ = ["Exported", "ImportOptions"]
 FORMATS = ("bundle", "jsonl")
 
 
-class _Hashing:
-    """Passes writes on, and keeps their SHA-256."""
-
-    def __init__(self, out: BinaryIO) -> None:
-        self._out = out
-        self.digest = sha256()
-
-    def write(self, data: bytes) -> int:
-        self.digest.update(data)
-        return self._out.write(data)
-
-
 def export_to(project: Project, out: BinaryIO, file_format: str, since: str | None = None) -> Exported:
     check_choice(file_format, "The format", FORMATS)
     if file_format == "jsonl" and since is not None:
@@ -59,15 +52,13 @@ def export_to(project: Project, out: BinaryIO, file_format: str, since: str | No
         main, left_out = view.shared, count_left_out(view) or None
         if file_format == "jsonl":
             return structs.replace(write_jsonl(project, main, out), private_left_out=left_out)
-        hashing: Any = _Hashing(out)
-        written = write_bundle(
-            project.host, view.txn, main.head, hashing, commits_at(main, since) if since else ()
-        )
+        hashed, known = Sha256Writer(out), commits_at(main, since) if since else ()
+        written = write_bundle(project.host, view.txn, main.head, cast(BinaryIO, hashed), known)
         items = tombstones = 0
         for _, record in main.state.records(ITEMS, text=False):
             items += is_live(record)
             tombstones += listed_tombstone(record) is not None
-    return Exported(items, tombstones, hashing.digest.hexdigest(), written, left_out)
+    return Exported(items, tombstones, hashed.digest.hexdigest(), written, left_out)
 
 
 def export_file(
@@ -99,7 +90,7 @@ def _import_bundle(project: Project, pack: Pack, options: ImportOptions) -> Merg
 def import_from(project: Project, file: BinaryIO, options: ImportOptions) -> MergeReport:
     """All of the file is taken in one write, or none of it."""
     check_policy(options.policy)
-    source = Source(file)
+    source = InputFile(file)
     if not source.is_bundle:
         frame = Frame(source, ignore_checksum=options.ignore_checksum)
         with writing(

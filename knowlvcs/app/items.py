@@ -1,7 +1,6 @@
 """store, update, supersede, share and forget. Fields are named as Knowl names them."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from knowlvcs.app.terms import camel_case
 from knowlvcs.app.writing import writing
@@ -60,9 +59,8 @@ def fields_among(arguments: Mapping[str, object], **overrides: object) -> Json:
 
 def _find_repeat(write: Write, changes: Values, history: History) -> Located | None:
     """An active item that already says all this. A private one does not stand in for a shared one."""
-    for item_id, number in with_index(
-        write.project, lambda index: index.with_fingerprint(fingerprint(changes))
-    ):
+    alike = with_index(write.project, lambda index: index.with_fingerprint(fingerprint(changes)))
+    for item_id, number in alike:
         holder = write.open(HISTORIES[number])
         record = holder.state.record(ITEMS + item_id)
         if record and is_live(record) and (holder.travels or not history.travels):
@@ -74,7 +72,7 @@ def _find_repeat(write: Write, changes: Values, history: History) -> Located | N
 
 def store(
     project: Project,
-    given: Mapping[str, Any],
+    given: Json,
     *,
     supersedes: str | None = None,
     history: History = SHARED_HISTORY,
@@ -96,7 +94,7 @@ def store(
 def update(
     project: Project,
     item_id: str,
-    given: Mapping[str, Any],
+    given: Json,
     *,
     tag: Sequence[str] = (),
     untag: Sequence[str] = (),

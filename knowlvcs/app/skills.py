@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from msgspec import structs
+
 from knowlvcs.app.writing import writing
 from knowlvcs.errors import InvalidInputError, NotFoundError
 from knowlvcs.exchange.skill_folder import read_folder
@@ -61,12 +63,8 @@ def add_skill(
         values = {EXISTS: True, PACKAGE: put_skill(write.txn, files)}
         if changed := not old or old.values != values or bool(old.conflicts()):
             stamp = write.stamp(old)
-            write.stage(
-                write.shared,
-                SKILLS + name,
-                old,
-                edit(old, values, stamp) if old else new_record(values, stamp),
-            )
+            record = edit(old, values, stamp) if old else new_record(values, stamp)
+            write.stage(write.shared, SKILLS + name, old, record)
     return Skill(name, files, changed=changed)
 
 
@@ -83,24 +81,22 @@ def remove_skill(project: Project, name: str) -> None:
         write.stage(write.shared, SKILLS + name, record, edit(record, {EXISTS: False}, write.stamp(record)))
 
 
+def _read(state: State, name: str, record: Record) -> Skill:
+    return Skill(
+        name, read_skill(state.objects, record.values[PACKAGE]), is_conflicted=bool(record.conflicts())
+    )
+
+
 def get_skill(project: Project, name: str, path: str | None = None) -> Skill:
-    """With a `path`, only that file."""
+    """Read a skill with the text of its files, or of the one file at `path`."""
     with project.read() as view:
-        record = _live_skill(view.shared.state, name)
-        files = read_skill(view.txn, record.values[PACKAGE])
-    if not (files := [file for file in files if path in (None, file.path)]) and path is not None:
+        skill = _read(view.shared.state, name, _live_skill(view.shared.state, name))
+    if not (files := [file for file in skill.files if path in (None, file.path)]) and path is not None:
         raise NotFoundError(f"The skill {name} has no file {path!r}.", see("skill read", name))
-    return Skill(name, files, is_read=True, is_conflicted=bool(record.conflicts()))
+    return structs.replace(skill, files=files, is_read=True)
 
 
 def list_skills(project: Project) -> list[Skill]:
     with project.read() as view:
-        return [
-            Skill(
-                name_in(key),
-                read_skill(view.txn, record.values[PACKAGE]),
-                is_conflicted=bool(record.conflicts()),
-            )
-            for key, record in view.shared.state.records(SKILLS)
-            if is_live(record)
-        ]
+        live = (entry for entry in view.shared.state.records(SKILLS) if is_live(entry[1]))
+        return [_read(view.shared.state, name_in(key), record) for key, record in live]

@@ -44,9 +44,8 @@ def create(project: Project, name: str | None = None, history: History = SHARED_
 def create_backup(project: Project, name: str | None, path: Path, *, with_private: bool) -> Snapshot:
     """Take a snapshot, and write it with all its history. If either fails, neither is kept."""
     with writing(project, "snapshot create") as write:
-        if not (
-            histories := [history for history in write if history.head and (history.travels or with_private)]
-        ):
+        histories = [history for history in write if history.head and (history.travels or with_private)]
+        if not histories:
             hint = "For the private items, add --private." if write.private.head else "Store something first."
             raise InvalidInputError("There is nothing to back up yet.", hint)
         taken = snapshots.take(write, histories[0], name)

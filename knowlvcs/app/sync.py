@@ -9,19 +9,20 @@ from msgspec import structs
 
 from knowlvcs.app.writing import writing
 from knowlvcs.errors import InvalidInputError, RemoteError, UnseenHeadError
-from knowlvcs.exchange.failed_clone import FolderBefore
+from knowlvcs.exchange.bundles.packing import read_bundle, unpack
+from knowlvcs.exchange.failed_clone import CloneRollback
 from knowlvcs.exchange.mending import mend
 from knowlvcs.exchange.merge_report import Counts, MergeReport, combine, merge_and_report, with_broken_rules
-from knowlvcs.exchange.remotes import (
+from knowlvcs.exchange.remotes.addresses import (
     DEFAULT_NAME,
     Address,
-    Remote,
     add_remote,
     choose,
     list_remotes,
     open_remote,
     remove_remote,
 )
+from knowlvcs.exchange.remotes.interfaces import Remote
 from knowlvcs.exchange.remotes.urls import redacted
 from knowlvcs.exchange.transfer import receive
 from knowlvcs.history.diff import patch
@@ -215,21 +216,18 @@ class Cloned(Result, frozen=True):
 def clone(source: str, root: Path, host: Host | None = None, ref: str | None = None) -> Cloned:
     """Make a store in `root` from a remote, which becomes its origin, or from a bundle."""
     where = location.for_new_store(root, here=True)
-    if ref is not None and os.path.isfile(source):
+    is_bundle = os.path.isfile(source)
+    if is_bundle and ref is not None:
         raise InvalidInputError("A bundle has no git refs to choose from.", "Leave out --ref.")
     if location.holds_store(where.folder):
         raise _already_there(root, where)
     with ExitStack() as on_failure:
-        on_failure.callback(FolderBefore(where).put_back)
+        on_failure.callback(CloneRollback(where).run)
         with Project(where, host) as project:
             if not project.create():
                 on_failure.pop_all()  # The store is the work of another process.
                 raise _already_there(root, where)
-            head = (
-                _clone_bundle(project, Path(source))
-                if os.path.isfile(source)
-                else _clone_remote(project, source, ref)
-            )
+            head = _clone_bundle(project, Path(source)) if is_bundle else _clone_remote(project, source, ref)
         on_failure.pop_all()
     return Cloned(str(where.root), head.hex() if head else None)
 
@@ -246,8 +244,6 @@ def _clone_remote(project: Project, source: str, ref: str | None) -> ObjectId | 
 
 
 def _clone_bundle(project: Project, path: Path) -> ObjectId | None:
-    from knowlvcs.exchange.bundles.packing import read_bundle, unpack
-
     pack = read_bundle(path)
     head = next(iter(pack.header.tips.values()), None)
     with writing(project, "clone", bulk=True) as write:

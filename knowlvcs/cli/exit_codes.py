@@ -33,7 +33,7 @@ _NEXT_STEPS = {
 }
 
 
-class _Forgiving:
+class _BestEffortStderr:
     """Standard error. A warning that cannot be shown must not stop the work that it is about."""
 
     def __init__(self, stream: TextIO) -> None:
@@ -48,7 +48,7 @@ class _Forgiving:
         with suppress(OSError):
             self._stream.flush()
 
-    def settle(self) -> None:
+    def flush_or_discard(self) -> None:
         """Python would fail on what is still unwritten as it exits, and change the exit code."""
         try:
             self._stream.flush()
@@ -86,8 +86,6 @@ def _run(command: Callable[[], object]) -> int:
                 sys.stdout.flush()
     except SystemExit as ending:
         return int(ending.code or 0)
-    except KeyboardInterrupt:
-        return _INTERRUPTED
     except BrokenPipeError:
         return 0
     except KnowlError as error:
@@ -109,11 +107,11 @@ def _run(command: Callable[[], object]) -> int:
 def exit_code_of(command: Callable[[], object]) -> int:
     try:
         _prepare_process()
-        errors = _Forgiving(sys.stderr)
+        errors = _BestEffortStderr(sys.stderr)
         try:
             with redirect_stderr(cast(TextIO, errors)), crashes.explained():
                 return _run(command)
         finally:
-            errors.settle()
+            errors.flush_or_discard()
     except KeyboardInterrupt:
         return _INTERRUPTED

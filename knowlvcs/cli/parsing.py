@@ -21,8 +21,6 @@ _ADDRESSES = ("url", "remote")
 
 def _as_text(value: Any, name: str) -> Any:
     """Python keeps bytes that the locale cannot decode as surrogates. They are most likely UTF-8."""
-    if isinstance(value, list | tuple):
-        return type(value)(_as_text(member, name) for member in value)
     if isinstance(value, str) and not value.isascii() and re.search("[\udc80-\udcff]", value):
         try:
             return os.fsencode(value).decode()
@@ -32,18 +30,15 @@ def _as_text(value: Any, name: str) -> Any:
 
 
 def _as_meant(param: Any, value: Any) -> Any:
+    """A typed value, read as the address, path or text that its parameter takes."""
+    if isinstance(value, list | tuple):
+        return type(value)(_as_meant(param, member) for member in value)
     if param.name in _ADDRESSES:
         return typed_address(value)
     if param.type.name == "path":
-        return _as_path(value)
+        return type(value)(typed_path(os.fspath(value)))
     text = _as_text(value, str(param.name))
-    return _as_path(text) if "FILE" in (param.metavar or "") else text
-
-
-def _as_path(value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return type(value)(map(_as_path, value))
-    return type(value)(typed_path(os.fspath(value)))
+    return typed_path(text) if "FILE" in (param.metavar or "") else text
 
 
 class Command(TyperCommand):

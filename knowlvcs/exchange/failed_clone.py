@@ -12,7 +12,7 @@ from knowlvcs.store.config import REMOTES_FILE
 from knowlvcs.store.project import IGNORE_FILE
 
 
-class FolderBefore:
+class CloneRollback:
     """The store's folder as a clone found it, so that a clone that fails takes back only its own work."""
 
     def __init__(self, where: location.Location) -> None:
@@ -24,7 +24,7 @@ class FolderBefore:
         rewritten = (folder / name for name in (IGNORE_FILE, REMOTES_FILE, location.ROOT_FILE))
         self._texts = {path: path.read_bytes() for path in rewritten if path.is_file()}
 
-    def put_back(self) -> None:
+    def run(self) -> None:
         with suppress(OSError):
             for path in set(self._folder.glob("*")) - self._held:
                 if any(fnmatchcase(path.name, entry.name) for entry in FILES):

@@ -54,7 +54,7 @@ def _as_utf8(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
         ) from None
 
 
-class Source:
+class InputFile:
     """A stream that is read once, as a bundle or as lines of text."""
 
     def __init__(self, file: BinaryIO) -> None:
@@ -102,9 +102,7 @@ class Source:
                     "Give a file that `knowl export` wrote.",
                 )
             if end:
-                text = b"".join((unfinished, memoryview(chunk)[:end]))
-                # The second is several times quicker.
-                yield text.splitlines() if b"\r" in text else text.split(b"\n")[:-1]
+                yield b"".join((unfinished, chunk[:end])).splitlines()
                 unfinished.clear()
             unfinished += chunk[end:]
         yield bytes(unfinished).splitlines()

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import AbstractContextManager
+from hashlib import sha256
 from pathlib import Path
 from typing import BinaryIO
 
@@ -37,6 +38,18 @@ class Exported(Result, frozen=True):
     def to_json(self) -> Json:
         shown = super().to_json()
         return {**shown.pop("bundle", {}), **shown}
+
+
+class Sha256Writer:
+    """Passes writes on to a file, and hashes them on the way, since a pipe cannot be read back."""
+
+    def __init__(self, out: BinaryIO) -> None:
+        self._out = out
+        self.digest = sha256()
+
+    def write(self, data: bytes) -> int:
+        self.digest.update(data)
+        return self._out.write(data)
 
 
 def output_file(project: Project, path: Path) -> AbstractContextManager[BinaryIO]:

@@ -6,19 +6,15 @@ from pathlib import Path
 
 from knowlvcs.errors import InvalidInputError, NotFoundError
 from knowlvcs.files import from_disk
-from knowlvcs.knowledge.skill import (
-    SkillFile,
-    check_paths,
-    check_sizes,
-)
+from knowlvcs.knowledge.skill import SkillFile, check_paths, check_sizes
 from knowlvcs.store.location import holds_store
 
-_LITTER = frozenset((".git", ".knowl", ".DS_Store", "__pycache__"))
+_IGNORED = frozenset((".git", ".knowl", ".DS_Store", "__pycache__"))
 
 
 def _files_under(folder: Path) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
-        if path.name in _LITTER or holds_store(path):  # A store has private items in it.
+        if path.name in _IGNORED or holds_store(path):  # A store has private items in it.
             continue
         if path.is_symlink() or not (path.is_dir() or path.is_file()):
             raise InvalidInputError(f"{path} is a link or a special file.", "A skill holds only plain files.")

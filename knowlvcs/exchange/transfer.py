@@ -30,6 +30,11 @@ def prerequisites_of(commits: Sequence[Commit], tip: ObjectId) -> list[ObjectId]
     return sorted({tip, *(parent for commit in commits for parent in commit.parents)} - included)
 
 
+def _has_links(raw: bytes) -> bool:
+    """Most objects have no links, and reading their count from the envelope saves parsing each one."""
+    return raw[1:3] != b"\0\0"
+
+
 def objects_of(source: Transaction, commits: Iterable[Commit], erased: frozenset[str]) -> Iterator[bytes]:
     """What each commit adds to its parents, each object after those that it links to.
 
@@ -41,7 +46,7 @@ def objects_of(source: Transaction, commits: Iterable[Commit], erased: frozenset
     def closure(oid: ObjectId, held: Container[ObjectId], out: list[bytes]) -> list[bytes]:
         sent.add(oid)
         raw = source.raw(oid)
-        if raw[1] or raw[2]:
+        if _has_links(raw):
             for link in unseal(raw).links:
                 if link not in sent and link not in held:
                     closure(link, held, out)
@@ -130,7 +135,7 @@ def receive(
     wanted, count = set(tips), len(arrived)
     for oid in reversed(arrived):
         if oid in wanted:
-            if staged[oid][1:3] != b"\0\0":
+            if _has_links(staged[oid]):
                 wanted.update(followed_links(unseal(staged[oid]), erased))
         else:
             del staged[oid]

@@ -10,7 +10,7 @@ from pathlib import Path
 from knowlvcs.checkout.git import git_output
 from knowlvcs.checkout.git_process import GitConfig
 from knowlvcs.errors import KnowlError
-from knowlvcs.exchange.remotes import list_remotes, open_remote
+from knowlvcs.exchange.remotes.addresses import list_remotes, open_remote
 from knowlvcs.exchange.remotes.urls import parse_url
 from knowlvcs.files import OWNER_FILE, OWNER_FOLDER
 from knowlvcs.objects.format import FORMAT_VERSION

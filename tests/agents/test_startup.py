@@ -85,7 +85,7 @@ def test_a_start_that_fails_records_the_kind_of_error_and_not_its_words(machine)
 
 
 def test_a_stall_leaves_lines_of_its_own(knowl, monkeypatch):
-    monkeypatch.setattr(trace.machine, "own_age", lambda: trace.STALL_SECONDS - 0.05)
+    monkeypatch.setattr(trace.system_load, "own_age", lambda: trace.STALL_SECONDS - 0.05)
     stuck = Trace(knowl.root)
     stuck.begin(trace.MODEL)
     eventually(lambda: "stall" in [record["event"] for record in records()])

@@ -14,7 +14,8 @@ import pytest
 from blake3 import blake3
 
 from knowlvcs.app.writing import writing
-from knowlvcs.exchange.remotes import choose, git_layout, git_objects, open_remote, pack_remote
+from knowlvcs.exchange.remotes import git_layout, git_objects, pack_remote
+from knowlvcs.exchange.remotes.addresses import choose, open_remote
 from knowlvcs.exchange.remotes.interfaces import PackEntry, lasting_packs
 from knowlvcs.knowledge.keys import ITEMS
 from knowlvcs.objects.commit import read_commit, write_merge

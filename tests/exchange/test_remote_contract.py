@@ -7,7 +7,7 @@ import pytest
 from knowlvcs.app import items as editing
 from knowlvcs.app.writing import writing
 from knowlvcs.errors import UnseenHeadError
-from knowlvcs.exchange.remotes import choose, open_remote
+from knowlvcs.exchange.remotes.addresses import choose, open_remote
 from knowlvcs.knowledge.keys import ITEMS
 from knowlvcs.objects.envelope import id_of
 from knowlvcs.refs.names import PRIVATE_HISTORY

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from knowlvcs.app import items as editing
 from knowlvcs.app import sync
 from knowlvcs.errors import InvalidInputError
-from knowlvcs.exchange import remotes
 from knowlvcs.knowledge.storage import Records
 from knowlvcs.projections.drift import Drift
 from knowlvcs.projections.files import projection as checkouts
@@ -196,7 +195,7 @@ def test_a_vault_that_arrives_with_a_git_checkout_is_adopted(site, tmp_path, aut
         clone.forget(clone.store("Mine"))
         before = clone.page(kept).read_bytes()
         assert clone.page(forgotten).exists()
-        clone.do(sync.pull, remotes.choose(clone.project, str(site.root)), "newer")
+        clone.do(sync.pull, sync.choose(clone.project, str(site.root)), "newer")
         assert clone.page(kept).read_bytes() == before
         assert {n: d.replace(b"\r\n", b"\n") for n, d in files_in(clone.vault).items()} == files_in(
             site.vault
@@ -369,7 +368,7 @@ def test_files_kept_live_equal_a_rebuild(steps):
                 live = [item.id for item in views.shared.state.items()]
             item, other = (live[at % len(live)] if live else "none" for at in (n, m))
             if action == "pull":
-                site.do(sync.pull, remotes.choose(site.project, str(sites[1 - side].root)), "newer")
+                site.do(sync.pull, sync.choose(site.project, str(sites[1 - side].root)), "newer")
             elif action == "add" or not live:
                 site.load([item_record(f"{n + 4:016x}", titles[m % 6], category="decision")])
             elif action == "rename":

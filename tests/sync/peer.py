@@ -5,7 +5,7 @@ import random
 from datetime import UTC, datetime, timedelta
 
 from knowlvcs.app import files as exporting
-from knowlvcs.exchange.remotes import make_address
+from knowlvcs.exchange.remotes.addresses import make_address
 from knowlvcs.knowledge.edits import is_live, restorable
 from knowlvcs.store import location
 from knowlvcs.store.host import Host

@@ -28,7 +28,7 @@ from knowlvcs.app import items as editing
 from knowlvcs.app.forgetting import Policy, collect, erase
 from knowlvcs.errors import InvalidInputError, NotFoundError, UnseenHeadError
 from knowlvcs.exchange.jsonl.reader import ImportOptions
-from knowlvcs.exchange.remotes import make_address
+from knowlvcs.exchange.remotes.addresses import make_address
 from knowlvcs.knowledge.edits import restorable, visible
 from knowlvcs.objects.commit import read_commit
 from knowlvcs.objects.pack import Pack

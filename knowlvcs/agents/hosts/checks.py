@@ -78,9 +78,8 @@ def _host(root: Path, name: str, host: AgentHost) -> Iterator[Finding]:
         return
     if config.entry is None:
         return
-    if launch.owner_of(config.entry) != "ours":
-        knowls = launch.owner_of(config.entry) == "knowl"
-        what = "runs `knowl`, which may be the Node.js tool" if knowls else "is not this one"
+    if (owner := launch.owner_of(config.entry)) != "ours":
+        what = "runs `knowl`, which may be the Node.js tool" if owner == "knowl" else "is not this one"
         message = f"The server named {SERVER_NAME} in {config.name} {what}."
         yield Finding(name, WARNING, message, f"To use this one, run `knowl init {name} --replace`.")
         return

@@ -14,6 +14,7 @@ from knowlvcs.agents.usage import USAGE
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.marked_block import has_block, splice
 from knowlvcs.paths import is_reserved
+from knowlvcs.results import Json
 from knowlvcs.unicode import decode_text, sniff
 
 _MARKER = "usage"
@@ -68,7 +69,7 @@ class ConfigFile(HostFile):
                 raise InvalidInputError(f"It cannot be read as {syntax}: {error}.", "Correct it.") from None
         self.entry: Any = servers.get(SERVER_NAME)
 
-    def with_entry(self, changes: dict[str, Any], *, afresh: bool) -> bytes:
+    def with_entry(self, changes: Json, *, afresh: bool) -> bytes:
         """Unless `afresh`, the entry keeps its other settings."""
         host, text = self._host, self._text
         entry = changes if afresh else self.entry | changes

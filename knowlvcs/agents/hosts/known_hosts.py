@@ -1,10 +1,11 @@
 """The programs that run agents, and where in a project each reads its servers and its instructions."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 
 from knowlvcs.errors import InvalidInputError
+from knowlvcs.results import Json
 
 SERVER_NAME = "knowl"
 
@@ -23,7 +24,7 @@ class AgentHost(Struct, frozen=True):
     instructions: tuple[str, ...]
     new_instructions: str
     next_step: str
-    settings: dict[str, Any] = {}
+    settings: Json = {}
     options: tuple[str, ...] = ()
     tool_lists: tuple[str, str] | None = None
     hook_files: tuple[str, ...] = ()

@@ -6,6 +6,8 @@ from typing import Any
 import tomlkit
 from tomlkit.items import Comment, Item, Table, Whitespace
 
+from knowlvcs.results import Json
+
 
 def _remarks(table: object) -> Iterator[Item]:
     """tomlkit counts a comment that introduces the next table as part of this one."""
@@ -13,7 +15,7 @@ def _remarks(table: object) -> Iterator[Item]:
         yield from (item,) if isinstance(item, Comment | Whitespace) else _remarks(item)
 
 
-def with_table(text: str, section: str, name: str, values: dict[str, Any], *, afresh: bool) -> str:
+def with_table(text: str, section: str, name: str, values: Json, *, afresh: bool) -> str:
     """Unless `afresh`, the table keeps its other keys. Raises ValueError."""
     document: Any = tomlkit.parse(text)
     dotted = any(key and key.key == section and key.is_dotted() for key, _ in document.body)

@@ -8,8 +8,7 @@ from statistics import median
 
 from msgspec import structs
 
-from knowlvcs.agents.mcp import system_load as machine
-from knowlvcs.agents.mcp import trace
+from knowlvcs.agents.mcp import system_load, trace
 from knowlvcs.agents.mcp.trace import ENDINGS, PHASES, STALL_SECONDS, Record
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.results import Result
@@ -36,7 +35,7 @@ def _outcome(last: Record, age_ms: float) -> tuple[str, int]:
     """How a start ended or stands, and how long it is known to have taken."""
     if last.event in ENDINGS:
         return last.event, last.elapsed_ms
-    running = machine.is_running(last.pid, last.pid_ticks) if last.host == platform.node() else None
+    running = system_load.is_running(last.pid, last.pid_ticks) if last.host == platform.node() else None
     if not running:
         return "unfinished" if running is None else "killed", last.elapsed_ms
     elapsed = max(last.elapsed_ms, round(age_ms))

@@ -67,10 +67,8 @@ def knowl_log(
 def _from_first_difference(field: Json) -> Json:
     """Two long texts that were only shortened could both end before they differ."""
     before, after = field["before"], field["after"]
-    if (
-        not (isinstance(before, str) and isinstance(after, str))
-        or max(len(before), len(after)) <= PREVIEW_CHARS
-    ):
+    are_texts = isinstance(before, str) and isinstance(after, str)
+    if not are_texts or max(len(before), len(after)) <= PREVIEW_CHARS:
         return field
     differing = (at for at, (old, new) in enumerate(zip(before, after, strict=False)) if old != new)
     if (same := next(differing, min(len(before), len(after))) - _LEAD_IN_CHARS) <= 0:

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from knowlvcs.agents.mcp import overviews as digests
+from knowlvcs.agents.mcp import overviews
 from knowlvcs.agents.mcp.replies import (
     MAX_CHARS,
     MAX_ENTRIES,
@@ -115,14 +115,14 @@ def knowl_recent(
     when you start or resume work, to see where things were left."""
     if not (item_limit or commit_limit):
         raise InvalidInputError("itemLimit and commitLimit are both 0.", "Raise one of them.")
-    return Reply(digests.recent(project, item_limit, commit_limit, min(max_chars, MAX_CHARS)))
+    return Reply(overviews.recent(project, item_limit, commit_limit, min(max_chars, MAX_CHARS)))
 
 
 @tool("The whole memory", "reads")
 def knowl_state(project: Project, max_chars: MaxChars = 12_000) -> Reply:
     """An overview of the active items by category, as Markdown. Use it when asked for a summary of
     the project. For a particular question, knowl_query is better."""
-    return Reply(digests.state(project, min(max_chars, MAX_CHARS)))
+    return Reply(overviews.state(project, min(max_chars, MAX_CHARS)))
 
 
 @tool("Context for a task", "reads")

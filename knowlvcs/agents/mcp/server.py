@@ -1,7 +1,7 @@
 """The tools and resources, served over MCP. Only this module imports the SDK, which takes a second."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from knowlvcs.agents.mcp import toolbox
 from knowlvcs.agents.mcp.replies import Reply
 from knowlvcs.agents.mcp.tools import Tool
 from knowlvcs.agents.usage import USAGE
+from knowlvcs.results import Json
 
 _MARKDOWN = "text/markdown"
 # Writers queue for the store's lock. In threads of their own, they cannot keep a read waiting.
@@ -56,7 +57,7 @@ class Service:
             on_read_resource=self._read_resource,
         )
 
-    async def _run(self, context: Context, name: str, arguments: Mapping[str, Any]) -> Reply:
+    async def _run(self, context: Context, name: str, arguments: Json) -> Reply:
         introduction = context.session.client_params
         client = (introduction.client_info.name if introduction else None) or self._client
 

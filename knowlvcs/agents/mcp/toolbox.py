@@ -1,9 +1,8 @@
 """All the tools and resources, and one call of one: check, open the project, run, let go."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct, structs
 
@@ -13,6 +12,7 @@ from knowlvcs.agents.mcp.tools import Tool
 from knowlvcs.agents.mcp.wording import in_tool_terms
 from knowlvcs.app.terms import Host, Project
 from knowlvcs.errors import KnowlError, NotFoundError
+from knowlvcs.results import Json
 
 TOOLS = {
     found.name: found
@@ -55,9 +55,7 @@ def _find(name: str) -> Tool:
     return TOOLS[name]
 
 
-def call(
-    start: Path, name: str, arguments: Mapping[str, Any], client: str | None, log: Callable[[str], None]
-) -> Reply:
+def call(start: Path, name: str, arguments: Json, client: str | None, log: Callable[[str], None]) -> Reply:
     """It never raises. The store is open only during the call, so nothing of it is held while idle."""
     warnings: dict[str, None] = {}
 

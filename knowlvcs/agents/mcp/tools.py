@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from difflib import get_close_matches
 from types import NoneType
 from typing import Annotated, Any, Literal, get_args, get_origin
@@ -119,7 +119,7 @@ class Tool(Struct, frozen=True):
             return value if known and (known.required or name in _CLEARABLE) else None
         return known.read(value) if known else value
 
-    def bind(self, given: Mapping[str, Any]) -> Json:
+    def bind(self, given: Json) -> Json:
         """The keywords for `run`."""
         stated = {name: meant for name in given if (meant := self._meant(name, given[name])) is not None}
         if stated.pop(_NAMESPACE, _PROJECT) != _PROJECT:

@@ -17,7 +17,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from knowlvcs.agents.mcp import system_load as machine
+from knowlvcs.agents.mcp import system_load
 from knowlvcs.app.terms import system_clock, user_folder
 from knowlvcs.files import OWNER_FILE, OWNER_FOLDER, make_private_folder, open_or_make, replace_file
 from knowlvcs.locks import locked
@@ -127,10 +127,10 @@ class Trace:
         self._began = self._phase_began = time.monotonic()
         self._started_at = ""
         with suppress(Exception):
-            age = machine.own_age()
+            age = system_load.own_age()
             self._began = self._phase_began = self._began - age
             self._started_at = format_time(system_clock() - timedelta(seconds=age))
-        self._phase: str | None = IMPORTS
+        self._phase = IMPORTS
         self._phases: dict[str, int] = {}
         self._lock_waits: dict[str, int] = {}
         self._waiting: tuple[str, float] | None = None
@@ -151,8 +151,7 @@ class Trace:
         with self._changing, suppress(Exception):
             if self._ended.is_set() or is_disabled():
                 return
-            if self._phase:
-                self._phases[self._phase] = _since(self._phase_began)
+            self._phases[self._phase] = _since(self._phase_began)
             if self._waiting:
                 self._lock_waits[self._waiting[0]] = _since(self._waiting[1])
             record = Record(
@@ -166,11 +165,11 @@ class Trace:
                 waiting_for=self._waiting[0] if self._waiting else None,
                 error=error,
                 pid=os.getpid(),
-                pid_ticks=machine.start_ticks(os.getpid()),
+                pid_ticks=system_load.start_ticks(os.getpid()),
                 python=platform.python_version(),
                 host=platform.node(),
-                load_average=machine.load_average(),
-                free_memory_mb=machine.free_memory_mb(),
+                load_average=system_load.load_average(),
+                free_memory_mb=system_load.free_memory_mb(),
                 project_hash=project_hash(self._root),
             )
             _write(record)
@@ -178,8 +177,7 @@ class Trace:
     def begin(self, phase: str) -> None:
         """End the phase that is under way, and begin this one."""
         with self._changing:
-            if self._phase:
-                self._phases[self._phase] = _since(self._phase_began)
+            self._phases[self._phase] = _since(self._phase_began)
             self._phase, self._phase_began = phase, time.monotonic()
             self._note("phase")
 

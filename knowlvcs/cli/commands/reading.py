@@ -18,7 +18,7 @@ AsOf = Annotated[str | None, option("As things stood at a commit, snapshot or da
 Tags = Annotated[list[str] | None, option("--tag", "--tags", "Only items with this tag.")]
 
 
-def make_filter(category: str | None, status: str, tags: list[str] | None, stale: bool = False) -> Filter:
+def _filter(category: str | None, status: str, tags: list[str] | None, stale: bool = False) -> Filter:
     return Filter(category, None if status == "all" else status, tags or (), stale)
 
 
@@ -38,7 +38,7 @@ def list_items(
     """
     with open_project() as project:
         found = reading.list_items(
-            project, make_filter(category, status, tags, stale), limit, unread=unread, as_of=as_of
+            project, _filter(category, status, tags, stale), limit, unread=unread, as_of=as_of
         )
     if as_json:
         terminal.print_json_array(found)
@@ -98,7 +98,7 @@ def query(
 
     Example: knowl query "when do the gates open?"
     """
-    results = reading.query(project, " ".join(words), make_filter(category, status, tags), limit, as_of)
+    results = reading.query(project, " ".join(words), _filter(category, status, tags), limit, as_of)
     return Output(results, _result_lines(results), json_if_piped=True)
 
 

@@ -31,14 +31,9 @@ def evidence_lines(links: list[tuple[str, Evidence]]) -> Iterator[str]:
 def detail_lines(detail: Detail) -> Iterator[str]:
     item = detail.listed.item
     yield paint(safe(item.title), "bold")
-    facts = [
-        item.category,
-        item.status,
-        item.freshness,
-        f"confidence {item.confidence:g}",
-        f"version {item.version}",
-    ]
-    yield f"{paint(safe(item.id), 'yellow')}  {', '.join(facts + ['private'] * detail.listed.local)}"
+    facts = [item.category, item.status, item.freshness, f"confidence {item.confidence:g}"]
+    facts += [f"version {item.version}", *["private"] * detail.listed.local]
+    yield f"{paint(safe(item.id), 'yellow')}  {', '.join(facts)}"
     yield ""
     yield from (f"    {line}".rstrip() for line in safe_lines(item.content))
     yield ""
@@ -60,7 +55,8 @@ def detail_lines(detail: Detail) -> Iterator[str]:
     }
     for name, value in rows.items():
         for number, line in enumerate(safe_lines(spelled(value)) if value else ()):
-            yield f"{paint(f'{safe(name) if number == 0 else chr(32):<14}', 'dim')} {line}"
+            label = safe(name) if number == 0 else ""
+            yield f"{paint(label.ljust(14), 'dim')} {line}"
     for number, line in enumerate(evidence_lines(detail.evidence)):
         yield f"{paint('Evidence      ', 'dim') if number == 0 else ' ' * 14} {line}"
     yield from conflict_lines(item)

@@ -1,10 +1,14 @@
 """How a value, an item's name, an author and a change look as text."""
 
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from knowlvcs.app.terms import Item, Summary, codec
 from knowlvcs.cli.render.terminal import fit, paint, safe
+
+if TYPE_CHECKING:
+    from knowlvcs.app.history import Attributed
+    from knowlvcs.app.log import LogEntry
 
 _ACTION_COLOURS = {
     "stored": "green",
@@ -29,16 +33,7 @@ def named(item: Item) -> str:
     return f"{paint(safe(item.id), 'yellow')} {safe(item.title)}"
 
 
-class _Authored(Protocol):
-    @property
-    def author(self) -> str | None: ...
-    @property
-    def machine(self) -> str | None: ...
-    @property
-    def client(self) -> str | None: ...
-
-
-def who(write: _Authored) -> str:
+def who(write: "LogEntry | Attributed") -> str:
     """The author of a commit, or of one write. A merge has none."""
     client = f" via {write.client}" if write.client else ""
     return safe(f"{write.author} on {write.machine}{client}") if write.author else ""

@@ -37,13 +37,8 @@ def safe_lines(text: str) -> list[str]:
 
 
 def paint(text: str, *styles: str) -> str:
-    if (
-        not text
-        or not styles
-        or not is_terminal()
-        or os.environ.get("NO_COLOR")
-        or os.environ.get("TERM") == "dumb"
-    ):
+    has_colour = is_terminal() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    if not (text and styles and has_colour):
         return text
     return f"\x1b[{';'.join(str(_STYLES[style]) for style in styles)}m{text}\x1b[0m"
 
@@ -63,23 +58,18 @@ def plural(count: int, noun: str) -> str:
 
 
 def size(count: int) -> str:
-    return (
-        plural(count, "byte")
-        if count < 10_000
-        else f"{count / 1e3:,.0f} kB"
-        if count < 1e6
-        else f"{count / 1e6:,.1f} MB"
-    )
+    if count < 10_000:
+        return plural(count, "byte")
+    return f"{count / 1e3:,.0f} kB" if count < 1e6 else f"{count / 1e6:,.1f} MB"
 
 
 def when(stamp: str) -> str:
     return f"{stamp[:10]} {stamp[11:16]}"
 
 
-def say(*lines: str) -> None:
+def say(line: str) -> None:
     progress.clear()
-    for line in lines:
-        sys.stdout.write(line + "\n")
+    sys.stdout.write(line + "\n")
 
 
 def warn(message: str) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from knowlvcs.errors import InvalidInputError
-from knowlvcs.exchange.input_file import Source
+from knowlvcs.exchange.input_file import InputFile
 from knowlvcs.exchange.output_file import BundleWritten
 from knowlvcs.exchange.transfer import objects_of, prerequisites_of, receive
 from knowlvcs.knowledge.state import erased_in
@@ -48,7 +48,7 @@ def check_tips(pack: Pack, allowed: Sequence[str] = (MAIN,)) -> None:
 
 def read_bundle(path: Path, allowed: Sequence[str] = (MAIN,)) -> Pack:
     with path.open("rb") as file:
-        pack = Source(file).pack()
+        pack = InputFile(file).pack()
     check_tips(pack, allowed)
     return pack
 

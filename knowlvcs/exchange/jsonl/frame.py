@@ -1,12 +1,13 @@
 """The frame of a Knowl export: its header, its lines, and the manifest that checks them."""
 
+import json
 import re
 from collections.abc import Iterator
 from hashlib import sha256
 from typing import Any
 
 from knowlvcs.errors import InvalidInputError, UnsupportedFormatError
-from knowlvcs.exchange.input_file import Source
+from knowlvcs.exchange.input_file import InputFile
 from knowlvcs.exchange.jsonl.records import tidy
 from knowlvcs.knowledge.fields import FieldError
 from knowlvcs.objects import codec
@@ -28,12 +29,12 @@ def at_line(number: int, error: InvalidInputError) -> InvalidInputError:
     return InvalidInputError(f"Line {number}: {error.cause}", error.hint or "Nothing was imported.")
 
 
-def _is_crowded(line: bytes) -> bool:
+def _has_too_many_values(line: bytes) -> bool:
     bare, strings = re.subn(_STRING, b"", line, count=2 * MAX_LINE_VALUES)
     return strings == 2 * MAX_LINE_VALUES or sum(map(bare.count, b",[{")) > MAX_LINE_VALUES
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> None:
+def _refuse_repeated_names(pairs: list[tuple[str, Any]]) -> None:
     names: set[str] = set()
     for name, _ in pairs:
         if name in names:
@@ -41,13 +42,11 @@ def _unique(pairs: list[tuple[str, Any]]) -> None:
         names.add(name)
 
 
-def _parse_typed(number: int, line: bytes) -> Json:
+def _parse_edited(number: int, line: bytes) -> Json:
     """A line that a person may have edited. Of two values for one field, msgspec would just keep the last."""
-    import json
-
     record = _parse(number, line)
     try:
-        json.loads(line.decode(), object_pairs_hook=_unique)
+        json.loads(line.decode(), object_pairs_hook=_refuse_repeated_names)
     except FieldError as error:
         raise at_line(number, error) from None
     except (ValueError, RecursionError):
@@ -57,7 +56,7 @@ def _parse_typed(number: int, line: bytes) -> Json:
 
 
 def _parse(number: int, line: bytes) -> Json:
-    if len(line) > MAX_LINE_VALUES and _is_crowded(line):
+    if len(line) > MAX_LINE_VALUES and _has_too_many_values(line):
         raise at_line(number, InvalidInputError(f"it holds over {MAX_LINE_VALUES:,} values."))
     try:
         record = codec.decode(line)
@@ -75,9 +74,9 @@ def _parse_if_possible(line: bytes) -> Json:
         return {}
 
 
-def _check_header(number: int, line: bytes, *, typed: bool) -> None:
+def _check_header(number: int, line: bytes, *, edited: bool) -> None:
     header = _parse_if_possible(line)
-    if typed:
+    if edited:
         tidy(header)
     if header.get("type") != "header" or header.get("format") != FORMAT_NAME:
         raise InvalidInputError(
@@ -99,12 +98,12 @@ def _check_header(number: int, line: bytes, *, typed: bool) -> None:
 class Frame:
     """Reads the records between the header and the manifest, once."""
 
-    def __init__(self, source: Source, *, ignore_checksum: bool = False) -> None:
+    def __init__(self, source: InputFile, *, ignore_checksum: bool = False) -> None:
         self._ignore_checksum = ignore_checksum
         self._batches = self._checked_batches(source)
 
     def __iter__(self) -> Iterator[Line]:
-        parse = _parse_typed if self._ignore_checksum else _parse
+        parse = _parse_edited if self._ignore_checksum else _parse
         for batch in self._batches:
             for number, line in batch:
                 yield number, parse(number, line)
@@ -114,7 +113,7 @@ class Frame:
         for _ in self._batches:
             pass
 
-    def _checked_batches(self, source: Source) -> Iterator[list[tuple[int, bytes]]]:
+    def _checked_batches(self, source: InputFile) -> Iterator[list[tuple[int, bytes]]]:
         digest, count = sha256(), 0
         last: tuple[int, bytes] | None = None  # Held back, since it may be the manifest.
         header_due = True
@@ -126,7 +125,7 @@ class Frame:
             if not batch:
                 continue
             if not last:
-                _check_header(*batch[0], typed=self._ignore_checksum)
+                _check_header(*batch[0], edited=self._ignore_checksum)
             last = batch.pop()
             if batch:
                 digest.update(b"\n".join([line for _, line in batch]) + b"\n")

@@ -10,7 +10,7 @@ from knowlvcs.errors import InvalidInputError
 from knowlvcs.exchange.jsonl import records
 from knowlvcs.exchange.jsonl.frame import Frame, at_line
 from knowlvcs.exchange.jsonl.records import FileItem
-from knowlvcs.exchange.jsonl.rules import Rules
+from knowlvcs.exchange.jsonl.rules import ImportRules
 from knowlvcs.exchange.merge_report import Counts, DivergentSkill, MergeReport, SkillCounts
 from knowlvcs.exchange.repetition import MAX_REUSE, is_overused
 from knowlvcs.history.diff import patches
@@ -48,7 +48,7 @@ def _about_line(number: int) -> Iterator[None]:
 class _Reader:
     """Gathers each item with the lines that follow it, and hands it to the rules."""
 
-    def __init__(self, rules: Rules, options: ImportOptions) -> None:
+    def __init__(self, rules: ImportRules, options: ImportOptions) -> None:
         self._rules = rules
         self._options = options
         self._current: FileItem | None = None
@@ -114,10 +114,8 @@ class _Reader:
     def _finish_item(self) -> None:
         if item := self._current:
             self._current = None
-            try:
+            with _about_line(item.line):
                 self._seen[item.id] = (item.updated_at, self._rules.take_item(item))
-            except InvalidInputError as error:
-                raise at_line(item.line, error) from None
 
     def _read_assertion(self, number: int, given: Json) -> None:
         assertion = records.read_assertion(given)
@@ -187,7 +185,7 @@ class _Reader:
 
 def import_jsonl(write: Write, frame: Frame, options: ImportOptions) -> MergeReport:
     """Returns the report that Knowl prints. `applied` is false for a dry run, and under `fail`."""
-    rules, host = Rules(write, options.policy, options.mine), write.project.host
+    rules, host = ImportRules(write, options.policy, options.mine), write.project.host
     reader = _Reader(rules, options)
     try:
         for number, record in host.counting("Importing records", frame):
@@ -202,7 +200,7 @@ def import_jsonl(write: Write, frame: Frame, options: ImportOptions) -> MergeRep
         host.warn(f"Skipped the records of {more:,} more unknown type(s).")
     if rules.handoffs:
         write.warnings.append(
-            f"{rules.handoffs:,} session handoff(s) in the file are private here, so they never sync."
+            f"{len(rules.handoffs):,} session handoff(s) in the file are private here, so they never sync."
         )
     report = _report(rules, options, reader.repaired)
     if report.conflicts:
@@ -217,7 +215,7 @@ def import_jsonl(write: Write, frame: Frame, options: ImportOptions) -> MergeRep
     return report
 
 
-def _report(rules: Rules, options: ImportOptions, repaired: int) -> MergeReport:
+def _report(rules: ImportRules, options: ImportOptions, repaired: int) -> MergeReport:
     conflicts = len(rules.divergent) + len(rules.divergent_skills) if options.policy == "fail" else 0
     applied = not (options.dry_run or conflicts)
 

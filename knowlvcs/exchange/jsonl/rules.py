@@ -58,7 +58,7 @@ def _same_content(local: Values, incoming: Values) -> bool:
     return content_of(local) == content_of(incoming) or content_hash(local) == content_hash(incoming)
 
 
-def _source(item: FileItem, values: Values) -> bytes:
+def _stamped_bytes(item: FileItem, values: Values) -> bytes:
     return codec.canonical([item.id, item.version, item.created_at, values])
 
 
@@ -66,13 +66,13 @@ def _text_files(files: list[SkillFile]) -> dict[str, bytes]:
     return {file.path: file.data for file in files if file.text() is not None}
 
 
-class Rules:
+class ImportRules:
     """Applies records to a write, and counts what they did under Knowl's names."""
 
     def __init__(self, write: Write, policy: str, mine: bool) -> None:
         self._write = write
         self._shared = write.shared
-        self._handoffs: set[str] = set()
+        self.handoffs: set[str] = set()
         self._policy = policy
         self._mine = mine
         self.counts: Counter[str] = Counter()
@@ -80,17 +80,16 @@ class Rules:
         self.skill_counts: Counter[str] = Counter()
         self.divergent_skills: list[Divergence] = []
 
-    @property
-    def handoffs(self) -> int:
-        return len(self._handoffs)
-
     def _history(self, key: str) -> OpenHistory:
-        return self._write.private if key in self._handoffs else self._shared
+        return self._write.private if key in self.handoffs else self._shared
 
-    def _route(self, key: str, values: Values) -> None:
+    def _latest(self, key: str, *, text: bool = True) -> Record | None:
+        return self._write.latest(self._history(key), key, text=text)
+
+    def _keep_handoff_private(self, key: str, values: Values) -> None:
         """A handoff is one machine's note to its next session, with that machine's paths. It stays here."""
         if _HANDOFF_TAG in values and values["category"] == "state" and not self._shared.state.record(key):
-            self._handoffs.add(key)
+            self.handoffs.add(key)
 
     def _stamp(self, local: Record | None, time: str, source: bytes) -> str:
         """The same on every machine that reads this file, unless the record is already as late."""
@@ -103,7 +102,7 @@ class Rules:
 
     def take_item(self, item: FileItem) -> str:
         """Returns the name of the count that it went into."""
-        self._route(key := ITEMS + item.id, item.values)
+        self._keep_handoff_private(key := ITEMS + item.id, item.values)
         outcome = self._take_item(key, item)
         self.counts[outcome] += 1
         return outcome
@@ -113,7 +112,7 @@ class Rules:
             return "erased"
         if self._holds_as_imported(key, item):
             return "identical"
-        local = self._write.latest(self._history(key), key)
+        local = self._latest(key)
         if self._mine:
             held = local.values if local else {}
             item.values.update(originRepo=held.get("originRepo"), visibility=held.get("visibility", "repo"))
@@ -146,13 +145,11 @@ class Rules:
 
     def _holds_as_imported(self, key: str, item: FileItem) -> bool:
         """A stamp from a file is a hash of the item, so most of a file read again needs no other look."""
-        if (
-            self._mine
-            or item.evidence
-            or not (held := self._write.latest(self._history(key), key, text=False))
-        ):
+        if self._mine or item.evidence or not (held := self._latest(key, text=False)):
             return False
-        return written_once(held) and held.stamp == file_stamp(item.updated_at, _source(item, item.values))
+        return written_once(held) and held.stamp == file_stamp(
+            item.updated_at, _stamped_bytes(item, item.values)
+        )
 
     def _link(self, field: str, evidence: Evidence, held: Values) -> ObjectId:
         if field not in held:
@@ -184,7 +181,7 @@ class Rules:
         held = local.values if local else {}
         links = {field: self._link(field, evidence, held) for field, evidence in item.evidence.items()}
         values = item.values | links if links else item.values
-        source = _source(item, values)
+        source = _stamped_bytes(item, values)
         stamp = self._stamp(local, item.updated_at, source)
         own = item.version, item.created_at, item.updated_at
         if local is None:
@@ -220,7 +217,7 @@ class Rules:
     def attach(self, item: FileItem, *, with_assertions: bool) -> None:
         """Add evidence, and perhaps assertions, to an item without otherwise changing it."""
         key = ITEMS + item.id
-        local = record = self._write.latest(self._history(key), key)
+        local = record = self._latest(key)
         assert local is not None and record is not None
         new = (entry for entry in item.evidence.items() if entry[0] not in local.values)
         links = {field: self._link(field, evidence, {}) for field, evidence in new}
@@ -230,9 +227,8 @@ class Rules:
             and self._policy != "theirs"
             and not written_once(local)
         ):
-            for version in versions(
-                self._write.project, self._history(key), key
-            ):  # Dropped on purpose since.
+            # A link that an earlier version had was dropped on purpose, so it is not added again.
+            for version in versions(self._write.project, self._history(key), key):
                 links = {field: oid for field, oid in links.items() if field not in version.after.values}
         if links:
             record = overwrite(record, links, self._write.stamp(record, RESTAMPED_FILE))
@@ -247,13 +243,13 @@ class Rules:
         """`outlived` says that the same file has the item, updated since: so it deletes nothing."""
         key = ITEMS + item_id
         if private := self._write.private.state.record(key, text=False):
-            self._route(key, private.values)
+            self._keep_handoff_private(key, private.values)
         if key in self._history(key).state.erased:
             return
         # Free text could name what was deleted, so it goes only to the local forget log.
         words = reason if reason and not REASON_CODE.fullmatch(reason) else None
         tombstone = Tombstone(deleted_at, "imported" if words else reason or "")
-        local = self._write.latest(self._history(key), key)
+        local = self._latest(key)
         stamp = self._stamp(local, deleted_at, codec.canonical([item_id, tombstone.reason]))
         if local is None:
             record = new_record({EXISTS: False}, stamp)
@@ -285,7 +281,7 @@ class Rules:
     def _take_skill(self, key: str, name: str, files: list[SkillFile]) -> str:
         if key in self._history(key).state.erased:
             return "erased"
-        local = self._write.latest(self._history(key), key)
+        local = self._latest(key)
         time = manifest_time(files) or EPOCH
         outcome = "inserted"
         if local and is_live(local):

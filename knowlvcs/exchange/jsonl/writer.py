@@ -1,14 +1,13 @@
 """Writing the shared memory as a Knowl export."""
 
 from collections.abc import Iterator
-from hashlib import sha256
-from itertools import chain, islice
+from itertools import islice
 from typing import BinaryIO
 
 from msgspec import structs
 
 from knowlvcs.exchange.jsonl.frame import FORMAT_NAME, WRITTEN_VERSION
-from knowlvcs.exchange.output_file import Exported
+from knowlvcs.exchange.output_file import Exported, Sha256Writer
 from knowlvcs.history.timeline import timeline
 from knowlvcs.knowledge.edits import is_live, listed_tombstone
 from knowlvcs.knowledge.evidence import evidence_of
@@ -36,11 +35,9 @@ class _Export:
 
     def lines(self) -> Iterator[bytes]:
         header = {"type": "header", "format": FORMAT_NAME, "version": WRITTEN_VERSION, "namespace": "project"}
-        return chain(
-            [codec.compact(header)], self._item_lines(), self._skill_lines(), self._tombstone_lines()
-        )
-
-    def _tombstone_lines(self) -> Iterator[bytes]:
+        yield codec.compact(header)
+        yield from self._item_lines()
+        yield from self._skill_lines()
         for tombstone in self.tombstones:
             yield codec.compact({"type": "tombstone", "tombstone": tombstone})
 
@@ -91,24 +88,23 @@ class _Export:
 
 
 def write_jsonl(project: Project, history: OpenHistory, out: BinaryIO) -> Exported:
-    export, digest = _Export(project, history), sha256()
+    export, hashed = _Export(project, history), Sha256Writer(out)
     lines = export.lines()
 
     def write(batch: list[bytes]) -> None:
         chunk = b"\n".join((*batch, b""))
         if not chunk.isascii():  # Node's line reader ends a line at U+2028 and U+2029.
             chunk = chunk.replace(b"\xe2\x80\xa8", rb"\u2028").replace(b"\xe2\x80\xa9", rb"\u2029")
-        digest.update(chunk)
-        out.write(chunk)
+        hashed.write(chunk)
 
-    with Worker() as worker:
+    with Worker() as worker:  # One batch is hashed and written while the next is encoded.
         while batch := list(islice(lines, _BATCH)):
             worker.then(write, batch)
         worker.wait()
-    out.write(codec.compact({"type": "manifest", "sha256": digest.hexdigest()}) + b"\n")
+    out.write(codec.compact({"type": "manifest", "sha256": hashed.digest.hexdigest()}) + b"\n")
     if export.too_long:
         project.host.warn(
             f"Knowl 5.9 will refuse this file: {len(export.too_long)} item(s) have a field over "
             f"{KNOWL_FIELD_LIMIT:,} characters ({', '.join(export.too_long[:5])})."
         )
-    return Exported(export.items, len(export.tombstones), digest.hexdigest())
+    return Exported(export.items, len(export.tombstones), hashed.digest.hexdigest())

@@ -7,6 +7,7 @@ from itertools import chain
 from blake3 import blake3
 
 from knowlvcs.errors import RemoteError
+from knowlvcs.exchange.bundles.packing import write_bundle
 from knowlvcs.exchange.remotes.failures import RejectedError
 from knowlvcs.exchange.remotes.interfaces import (
     Manifest,
@@ -15,12 +16,10 @@ from knowlvcs.exchange.remotes.interfaces import (
     PackEntry,
     lasting_packs,
 )
-from knowlvcs.exchange.transfer import objects_of, prerequisites_of
 from knowlvcs.knowledge.state import erased_digest
 from knowlvcs.objects.db.transaction import Transaction
 from knowlvcs.objects.envelope import ObjectId, parse_id
-from knowlvcs.objects.pack import MAX_EXPANSION, MAX_PACK_SIZE, OBJECT_OVERHEAD, Pack, PackHeader, write_pack
-from knowlvcs.refs.ancestry import walk
+from knowlvcs.objects.pack import MAX_EXPANSION, MAX_PACK_SIZE, OBJECT_OVERHEAD, Pack
 from knowlvcs.refs.names import MAIN
 from knowlvcs.store.project import Project
 from knowlvcs.store.view import OpenHistory
@@ -126,14 +125,9 @@ class PackRemote:
 
     def _push(self, history: OpenHistory, kept: list[PackEntry], *, new_epoch: bool) -> None:
         """Make the remote hold the `kept` packs, and one more with the rest of the history."""
-        head, host = history.head, self._project.host
+        head, out = history.head, BytesIO()
         assert head is not None
-        commits = list(walk(history.txn, [head], [parse_id(kept[-1].tip)] if kept else []))
-        out = BytesIO()
-        raws = host.counting("Packing objects", objects_of(history.txn, commits, history.state.erased))
-        write_pack(
-            out, PackHeader({MAIN: head}, prerequisites_of(commits, head), history.txn.features()), raws
-        )
+        write_bundle(self._project.host, history.txn, head, out, [parse_id(kept[-1].tip)] if kept else [])
         data = out.getvalue()
         if len(data) + sum(pack.size for pack in kept) > MAX_PACK_SIZE:
             raise RemoteError(f"A remote can hold at most {MAX_PACK_SIZE >> 30} GiB of memory.")
