@@ -56,7 +56,7 @@ def _camel(fields: Mapping[str, object]) -> Json:
 
 
 def _filter(category: str | None, status: str | None, tags: Sequence[str]) -> Filter:
-    if isinstance(tags, str):  # It would pass for a list of its letters.
+    if isinstance(tags, str):  # A string would be read as a list of its letters.
         raise InvalidInputError("tags must be a list of texts.", "Put a single tag in a list too.")
     return Filter(category, status, tags)
 
@@ -123,7 +123,7 @@ class Memory:
         changing.forget(self._project, item_id, reason, allow_secret=allow_secret)
 
     def get(self, item_id: str) -> Item:
-        """It counts as a retrieval, which keeps gc from archiving the item."""
+        """Read one item. That counts as a retrieval, which keeps gc from archiving the item."""
         return reading.get_item(self._project, item_id, retrieval=True).listed.item
 
     def items(
@@ -134,7 +134,7 @@ class Memory:
         tags: Sequence[str] = (),
         limit: int | None = None,
     ) -> list[Item]:
-        """The most recently updated first. A `status` of None means any."""
+        """List items, the most recently updated first. A `status` of None means any."""
         _check_limit(limit)
         found = reading.list_items(self._project, _filter(category, status, tags), limit)
         return [listed.item for listed in found]
@@ -149,7 +149,7 @@ class Memory:
         limit: int = reading.DEFAULT_LIMIT,
         as_of: str | None = None,
     ) -> list[Item]:
-        """The best matches, best first."""
+        """Search the memory, and return the best match first."""
         _check_limit(limit)
         found = reading.query(self._project, text, _filter(category, status, tags), limit, as_of)
         return [listed.item for listed in found]
@@ -178,7 +178,7 @@ class Memory:
             return files.import_from(self._project, file, options).to_json()
 
     def export_file(self, path: StrPath, *, since: str | None = None) -> Report:
-        """JSONL for a name that ends in .jsonl, and otherwise a bundle."""
+        """Write JSONL if the name ends in .jsonl, and otherwise a bundle."""
         return files.export_file(self._project, _path(path), since=since).to_json()
 
     def pull(

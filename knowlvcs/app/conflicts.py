@@ -34,7 +34,7 @@ def _rivals(record: Record, field: str) -> list[tuple[str, Any]]:
 
 
 def _shown(objects: Objects, field: str, rivals: list[Any]) -> list[Any]:
-    """A skill also gets the text of each file that the sides do not all share. A binary one has None."""
+    """The rival values as they are shown. A skill's also hold each differing file's text, or None if binary."""
     shown = [shown_value(objects, field, value) for value in rivals]
     if field == PACKAGE:
         sides = [read_skill(objects, package) for package in rivals]

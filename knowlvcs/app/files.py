@@ -120,7 +120,7 @@ class BundleShown(Result, frozen=True):
 
 
 def show_bundle(host: Host, path: Path, *, items: bool = False) -> BundleShown:
-    """It checks the checksum and every object."""
+    """Read a bundle without a store, checking its checksum and every object."""
     bundle = OpenBundle(host, path)
     report, log = bundle.report(), [LogEntry.of(commit) for commit in bundle.commits]
     if not (items and (state := bundle.state)):

@@ -16,14 +16,14 @@ __all__ = ["Collected", "Erasure", "GcReport", "Policy", "Pruned", "forgotten_la
 
 
 def collect(project: Project, policy: Policy, *, apply: bool) -> GcReport:
-    """gc's policy alone, in one commit of each history."""
+    """Archive, compress and purge by the policy, in one commit of each history. No bytes are destroyed."""
     with writing(project, "gc", dry_run=not apply) as write:
         return collecting.collect(write, policy)
 
 
 def gc(project: Project, policy: Policy, *, apply: bool) -> GcReport:
-    """The policy, and the destruction of bytes too, which only a person may ask for."""
-    storage = sweep(project, apply=apply)  # First, since it refuses a damaged store.
+    """Run `collect`, and also destroy unreachable bytes, which only a person may ask for."""
+    storage = sweep(project, apply=apply)  # The sweep goes first, since it refuses a damaged store.
     return structs.replace(collect(project, policy, apply=apply), storage=storage)
 
 

@@ -29,7 +29,7 @@ def diff(
     item: str | None = None,
     history: History = SHARED_HISTORY,
 ) -> Iterator[Summary]:
-    """From `start` to `end`, or to the head. With neither, the last change: of `item`, if that is given."""
+    """The changes from `start` to `end` or the head. With neither, the last change, of `item` if given."""
     if start is not None and end is None and ".." in start:
         start, end = split_range(start)
     with project.read() as view:

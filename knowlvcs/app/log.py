@@ -14,7 +14,7 @@ __all__ = ["LogEntry", "Selection"]
 def log(
     project: Project, selection: Selection, item: str | None = None, history: History = SHARED_HISTORY
 ) -> Iterator[LogEntry]:
-    """Newest first. `item` keeps to the changes of one item or skill."""
+    """The selected commits, newest first. With `item`, only those that change that item or skill."""
     with project.read() as view:
         yield from Log(project, *view.narrowed(item, history), selection)
 

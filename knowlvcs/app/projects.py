@@ -58,7 +58,7 @@ def root_of(start: Path) -> Path:
 
 
 def checkout_root(start: Path, project: Project | None = None, *, here: bool = False) -> Path:
-    """The root of a project, or of the one that `init` would make. A git worktree has files, and a root, of its own."""
+    """The root of a project, or of the one that `init` would make. In a git worktree, that worktree's root."""
     where, top = project or location.for_new_store(start, here=here), git_top(start.resolve())
     if top and (top / ".git").is_file() and not where.root.is_relative_to(top):
         return top if location.for_new_store(top).folder == where.folder else where.root
@@ -71,7 +71,7 @@ def check_opens(project: Project) -> None:
 
 
 def catch_up_now(project: Project) -> None:
-    """Do ahead of time what the next read would have to."""
+    """Bring the index and the derived files up to date, so that the next read need not."""
     from knowlvcs.projections.files.projection import catch_up_files
 
     with_index(project, lambda _: None)
@@ -85,7 +85,7 @@ def load_model(project: Project) -> None:
 
 
 class Standing(Result, frozen=True):
-    """As of the last contact with a remote. The counts are None before any exchange."""
+    """How main compared with a remote at the last contact. The counts are None before any exchange."""
 
     name: str
     ahead: int | None
@@ -154,7 +154,7 @@ def get_setting(project: Project, key: str) -> SettingValue:
 
 
 def _with_typed_path(root: Path, key: str, value: str) -> str:
-    """A path is read once, as it is set, so that a setting which is already stored keeps its meaning."""
+    """Resolve a typed path as it is set, so that a setting which is already stored keeps its meaning."""
     from knowlvcs.projections.vectors.model_files import is_hub_name
     from knowlvcs.projections.vectors.models import MODEL
 

@@ -35,7 +35,7 @@ T = TypeVar("T")
 
 
 class Detail(Result, frozen=True):
-    """An item with its evidence, each piece after its relationship to the item."""
+    """An item with its evidence, as pairs of a relationship and a piece of evidence."""
 
     listed: Listed
     evidence: list[tuple[str, Evidence]]
@@ -110,7 +110,10 @@ def ids_starting(project: Project, prefix: str, limit: int) -> list[ItemId]:
 
 
 def means_revision(project: Project, name: str) -> bool:
-    """An item's id comes first. Hex digits that start nothing at all are taken as a mistyped one."""
+    """Whether `show` should read a name as a revision.
+
+    An item's id wins, and so do hex digits that match nothing, since those are most likely a mistyped id.
+    """
     with project.read() as view:
         if view.ids_starting(name) or any(ITEMS + name in history.state.erased for history in view):
             return False
@@ -120,7 +123,7 @@ def means_revision(project: Project, name: str) -> bool:
 
 
 def _likeness(project: Project, text: str, past: States | None = None) -> Mapping[Found, float]:
-    """Empty when vectors are off."""
+    """How like the text each item is in meaning. The result is empty when vectors are off."""
     if not models.may_be_on(project):
         return {}
     from knowlvcs.projections.vectors.project_vectors import likeness_to, query_embedder
@@ -134,7 +137,7 @@ def query(
 ) -> list[Listed]:
     """The best matches, best first. Looking at the past does not count as a retrieval."""
     check_filter(wanted)
-    # The model runs before the index is consulted where it can, since threads take turns at that.
+    # Threads take turns at the index, so the slow model runs before that turn where it can.
     present = _likeness(project, text) if as_of is None else {}
 
     def ask(scope: Scope) -> list[Listed]:

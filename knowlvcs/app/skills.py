@@ -23,7 +23,7 @@ __all__ = ["Skill", "SkillFile"]
 
 
 class Skill(Result, frozen=True):
-    """Its JSON has the files' text only if `is_read`. `changed` is given after an add."""
+    """A skill. Its JSON has the files' text only if `is_read`, and `changed` is set only after an add."""
 
     name: str
     files: list[SkillFile]

@@ -58,7 +58,7 @@ def create_backup(project: Project, name: str | None, path: Path, *, with_privat
 
 
 def list_snapshots(project: Project, history: History = SHARED_HISTORY) -> list[SnapshotRow]:
-    """Newest first."""
+    """List a history's snapshots, newest first."""
     with project.read() as view:
         waiting, rows = list_refs(view.txn, history.snapshots), []
         for move in takewhile(lambda _: waiting, reflog(view.txn)):
@@ -86,9 +86,12 @@ def restore_snapshot(
 
 
 def _means_file(start: Path, name: str, history: History) -> bool:
-    """A snapshot of that name comes first. What can only be a path is a file, even if it is missing."""
+    """Whether a name means a backup file.
+
+    A snapshot of that name wins, and a name that looks like a path means a file even if it is missing.
+    """
     with suppress(NotFoundError, DamagedError), Project.open(start) as project:
-        if (start / name).is_file():  # To read damaged pages could crash the command that mends them.
+        if (start / name).is_file():  # Reading damaged pages could crash the command that mends them.
             project.database.check_structure()
         with project.read() as view:
             if snapshots.named_commits(view.txn, name, history):

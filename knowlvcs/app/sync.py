@@ -51,7 +51,7 @@ __all__ = [
     "remove_remote",
 ]
 
-# What `fetch URL` leaves its head under, since a URL has no name.
+# `fetch URL` records the head under this name, since a URL has none of its own.
 _UNNAMED = "FETCH_HEAD"
 _SYNC_ATTEMPTS = 30
 
@@ -77,7 +77,7 @@ class Pushed(Result, frozen=True):
 
 
 class Synced(Result, frozen=True):
-    """`push` is None if none was made."""
+    """The result of a sync. `push` is None after a dry run or a refused pull."""
 
     pull: MergeReport
     push: Pushed | None
@@ -100,7 +100,7 @@ def _download(write: Write, remote: Remote, head: ObjectId | None, name: str | N
 
 
 def fetch(project: Project, address: Address) -> Fetched:
-    """It also reads the whole store, to mend what is damaged. A pull does not take that time."""
+    """Download without merging. Unlike a pull, a fetch also reads the whole store to mend any damage."""
     with closing(open_remote(project, address)) as remote:
         mended = mend(project, remote.all_objects)
         head = remote.head()
@@ -225,7 +225,7 @@ def clone(source: str, root: Path, host: Host | None = None, ref: str | None = N
         on_failure.callback(CloneRollback(where).run)
         with Project(where, host) as project:
             if not project.create():
-                on_failure.pop_all()  # The store is the work of another process.
+                on_failure.pop_all()  # Another process made this store, so it must not be removed.
                 raise _already_there(root, where)
             head = _clone_bundle(project, Path(source)) if is_bundle else _clone_remote(project, source, ref)
         on_failure.pop_all()

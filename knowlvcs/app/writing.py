@@ -1,4 +1,4 @@
-"""A write as the use cases make it: the store's own, and then all that follows one."""
+"""Opening a write for a use case, and bringing the projections up to date after it."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress

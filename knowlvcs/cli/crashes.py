@@ -20,7 +20,7 @@ _OTHER = "knowl: Crashed with {}.\nRun `knowl audit`. If it finds no damage, thi
 
 
 def _on_fault(number: int) -> None:
-    signal.alarm(5)  # The fault may have left a lock held that this needs.
+    signal.alarm(5)  # The alarm ends the process if this handler blocks on a lock that the fault left held.
     interrupted = sys._getframe().f_back
     in_database = interrupted and interrupted.f_globals.get("__name__", "").startswith("knowlvcs.objects.")
     try:

@@ -34,7 +34,7 @@ _NEXT_STEPS = {
 
 
 class _BestEffortStderr:
-    """Standard error. A warning that cannot be shown must not stop the work that it is about."""
+    """Ignores failed writes, since a warning that cannot be shown must not stop the work it is about."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -49,7 +49,7 @@ class _BestEffortStderr:
             self._stream.flush()
 
     def flush_or_discard(self) -> None:
-        """Python would fail on what is still unwritten as it exits, and change the exit code."""
+        """Drop what cannot be written. Python would otherwise fail on it at exit, and change the exit code."""
         try:
             self._stream.flush()
         except OSError:
@@ -60,7 +60,7 @@ class _BestEffortStderr:
 
 
 def _prepare_process() -> None:
-    # The store's files would take the number of a closed stream, and then its output.
+    # A store's file could get a closed stream's descriptor, and output would then overwrite it.
     for number, name in enumerate(("stdin", "stdout", "stderr")):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, "w" if number else "r", encoding="utf-8"))  # noqa: SIM115
@@ -69,7 +69,7 @@ def _prepare_process() -> None:
 
 
 def _describe(error: OSError) -> str:
-    # Of two names, the first is a temporary file of ours.
+    # When a rename fails, the first name is a temporary file of ours, so the second is shown.
     name = error.filename2 or error.filename
     place = f"{os.fsdecode(name)}: " if isinstance(name, str | bytes | Path) else ""
     step = _NEXT_STEPS.get(error.errno or 0, "Try again. If it recurs, run `knowl doctor`.")

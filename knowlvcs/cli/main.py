@@ -107,5 +107,5 @@ def _knowl(
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit code."""
-    name = "knowlvcs" if Path(sys.argv[0]).stem == "knowlvcs" else "knowl"  # Completion goes by it.
+    name = "knowlvcs" if Path(sys.argv[0]).stem == "knowlvcs" else "knowl"  # Shell completion needs the name.
     return exit_code_of(lambda: get_command(app).main(list(arguments), prog_name=name))

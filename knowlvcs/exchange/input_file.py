@@ -75,7 +75,7 @@ class InputFile:
 
     def pack(self) -> Pack:
         if not self.is_bundle:
-            return Pack(self._start)  # Its start is enough to refuse it by.
+            return Pack(self._start)  # Pack refuses the file by its first bytes.
         whole, size_on_disk = BytesIO(), 0
         with suppress(OSError):
             size_on_disk = os.fstat(self._file.fileno()).st_size

@@ -36,7 +36,11 @@ class DivergentSkill(Result, frozen=True):
 
 
 class Counts(Result, frozen=True):
-    """They are 0 unless applied. A dry run has them in `would_apply`. Only JSONL has those that default to None."""
+    """What a merge changed.
+
+    The counts are 0 unless it was applied, and a dry run has them in `would_apply`. Only a JSONL import sets
+    all of those that default to None.
+    """
 
     inserted: int = 0
     updated: int = 0
@@ -62,10 +66,10 @@ class MergeReport(Counts, frozen=True):
     changed: int | None = None
     changes: list[Summary] | None = None
     broken: list[BrokenRule] | None = None
-    # Of JSONL:
+    # Only a JSONL import sets these.
     ownership: str | None = None
     hash_repaired: int | None = None
-    # Of a history:
+    # Only a pull or a bundle's import sets these.
     refused: bool | None = None
     commits: int | None = None
     erasures: int | None = None
@@ -97,7 +101,7 @@ def _with_text(arrival: Arrival, before: State, after: State) -> tuple[list[Summ
 def merge_and_report(
     write: Write, head: ObjectId | None, policy: str, *, agreed: bool, patches: bool
 ) -> MergeReport:
-    """A dry run is there to be checked, so it always has the text."""
+    """Merge `head` into main, and report it. A dry run's report always has the text, so that it can be reviewed."""
     before = write.shared.state
     arrival = take_head(write, head, policy, agreed=agreed) if head else Arrival()
     write.commit_staged()
@@ -141,6 +145,6 @@ def combine(reports: Sequence[R]) -> R:
 
 
 def with_broken_rules(project: Project, report: MergeReport) -> MergeReport:
-    """Call it once the merge is stored."""
+    """Add the rules that a merge broke. They are read from the index, so the merge must be stored first."""
     changed = report.inserted or report.updated or report.deleted
     return structs.replace(report, broken=with_index(project, broken_in) or None) if changed else report

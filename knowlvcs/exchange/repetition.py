@@ -1,4 +1,4 @@
-"""Bounding what input can describe by naming one thing many times.
+"""Limiting how far input can expand by linking to one object many times.
 
 An object is sent once, but whoever reads the memory meets it at every link.
 """
@@ -27,9 +27,9 @@ class Sizes(dict[ObjectId, int]):
     def __missing__(self, oid: ObjectId) -> int:
         try:
             raw = self._txn.raw(oid)
-        except BadObjectError:  # Erased, or for another check to report.
+        except BadObjectError:  # The object is erased, or else another check reports it.
             return 0
-        # A node holds whole keys, so one that the store has already can describe nothing new.
+        # A tree node holds whole keys, so linking to one that the store has already cannot add new items.
         self.add(oid, len(raw), () if raw[0] == TREE else unseal(raw).links)
         return self[oid]
 

@@ -15,7 +15,7 @@ from knowlvcs.store.merge.verify import follows_from_parents
 
 
 def commits_lacked(source: Transaction, tip: ObjectId, has: Callable[[ObjectId], bool]) -> list[Commit]:
-    """A store that has a commit has all that it reaches, but for erased records, so the search stops there."""
+    """The commits that a store lacks. The search stops at one that it has, since it then has all the ancestors."""
     lacked: dict[ObjectId, Commit] = {}
     waiting = [tip]
     while waiting:
@@ -62,7 +62,8 @@ def objects_of(source: Transaction, commits: Iterable[Commit], erased: frozenset
                 sent.add(oid)
                 yield source.raw(oid)
                 continue
-            # The receiver has these, unless it has erased this key. So they count for this key alone.
+            # The receiver has the earlier versions' parts unless it erased this key, so only this key may
+            # skip them.
             held = {link for version in earlier for link in source.get(version).links}
             yield from closure(oid, held, [])
         yield source.raw(commit.id)

@@ -45,7 +45,7 @@ def _tool_lists(name: str, host: AgentHost, config: ConfigFile) -> Iterator[Find
 
 
 def _knowls_hooks(root: Path, name: str, host: AgentHost) -> Iterator[Finding]:
-    """They write to Knowl's own database, or fail if `knowl` is now this tool."""
+    """Warn of Knowl's hooks, which write to its own database, or fail if `knowl` is now this tool."""
     for file_name in host.hook_files:
         with suppress(KnowlError, OSError):
             if re.search(rb"knowl(\.cmd)? agent-", HostFile(root, file_name).data):
@@ -73,7 +73,7 @@ def _host(root: Path, name: str, host: AgentHost) -> Iterator[Finding]:
     try:
         config = ConfigFile(root, host)
     except (KnowlError, OSError) as error:
-        # It is the user's file, and may have nothing to do with us.
+        # This is only a warning, since the file may have nothing to do with knowl.
         yield Finding(name, WARNING, f"{error}", f"Until then, `knowl init {name}` refuses it.")
         return
     if config.entry is None:
@@ -93,7 +93,7 @@ def _host(root: Path, name: str, host: AgentHost) -> Iterator[Finding]:
 
 
 def _notes_without_a_server(root: Path) -> Iterator[Finding]:
-    """Hosts share instruction files, so a note is stranded only if none that reads it is registered."""
+    """Warn of a usage note that no registered host reads. Several hosts may share one instructions file."""
     readers: dict[Path, list[tuple[str, str, bool]]] = {}
     for name, host in HOSTS.items():
         with suppress(KnowlError, OSError):
@@ -135,5 +135,5 @@ def _tools(project: Project) -> Iterator[Finding]:
 
 
 def agent_checks(start: Path) -> dict[str, Check]:
-    """`start` is where doctor was run, which tells the git worktree."""
+    """The checks for doctor. `start` is the folder that it was run in, which decides the git worktree."""
     return {"agents": lambda project: _agents(project, start), "tools": _tools}

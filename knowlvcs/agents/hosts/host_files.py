@@ -51,7 +51,7 @@ def _parse(host: AgentHost, text: str) -> Any:
 
 
 class ConfigFile(HostFile):
-    """`entry` is what is registered under our name, or None."""
+    """A host's config. `entry` is the server that is registered under our name, or None."""
 
     def __init__(self, root: Path, host: AgentHost) -> None:
         super().__init__(root, host.config)
@@ -70,7 +70,7 @@ class ConfigFile(HostFile):
         self.entry: Any = servers.get(SERVER_NAME)
 
     def with_entry(self, changes: Json, *, afresh: bool) -> bytes:
-        """Unless `afresh`, the entry keeps its other settings."""
+        """The config's bytes with our entry set. Unless `afresh`, the entry keeps its other settings."""
         host, text = self._host, self._text
         entry = changes if afresh else self.entry | changes
         wanted = {**self.settings, host.section: {**self.settings.get(host.section, {}), SERVER_NAME: entry}}
@@ -95,7 +95,7 @@ class ConfigFile(HostFile):
         )
 
     def instruction_names(self) -> list[str]:
-        """Gemini CLI's config can rename its instructions file."""
+        """The names that Gemini CLI's config gives its instructions file, if it renames it."""
         context = self.settings.get("context")
         given = (context.get("fileName") if isinstance(context, dict) else None) or self.settings.get(
             "contextFileName"

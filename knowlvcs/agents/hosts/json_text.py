@@ -21,7 +21,7 @@ _decoder = json.JSONDecoder(parse_constant=_refuse_constant)
 
 
 def _blanked(pattern: re.Pattern[str], text: str) -> str:
-    """Spaces take the place of the pattern's group, so that all else keeps its line and column."""
+    """Replace each match of the pattern's group with spaces, so that all else keeps its line and column."""
     return pattern.sub(lambda found: re.sub(r"[^\r\n]", " ", found[0]) if found[1] else found[0], text)
 
 
@@ -43,7 +43,7 @@ class _Member(Struct, frozen=True):
 
 
 def _members(plain: str, opening: int) -> tuple[list[_Member], int]:
-    """Of the object whose brace is at `opening`, with the place of its closing brace."""
+    """The members of the object that opens at `opening`, and the position of its closing brace."""
 
     def past_gap(at: int) -> int:
         gap = _GAP.match(plain, at)
@@ -74,7 +74,7 @@ def _spelled(value: Any, step: str, margin: str) -> str:
 
 
 def with_member(text: str, path: Sequence[str], value: Any) -> str:
-    """The text must parse, as an object. Objects on the path that are missing are made."""
+    """Set the member at `path` in a text that parses as an object. Missing objects on the path are made."""
     newline = "\r\n" if "\r\n" in text else "\n"
     if not _plain(text).strip():
         text += newline * bool(text and not text.endswith("\n")) + "{}" + newline

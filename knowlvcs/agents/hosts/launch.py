@@ -22,7 +22,7 @@ def words_of(entry: Any) -> list[str]:
 
 
 def owner_of(entry: Any) -> Owner:
-    """`uv run knowlvcs serve` is ours too, and `npx @dat999zx/knowl@5 serve` is Knowl's."""
+    """Whose server an entry starts. `uv run knowlvcs serve` is ours, and `npx @dat999zx/knowl serve` Knowl's."""
     words = words_of(entry)
     names = {re.split(r"[.@]", re.split(r"[/\\]", word)[-1].lower())[0] for word in words}
     if PORTABLE in names and "serve" in words:
@@ -39,7 +39,7 @@ def can_start(entry: Any, root: Path) -> bool:
 
 
 def is_portable(program: str) -> bool:
-    """Whether it is named by no full path, and so may serve the whole team even if it is missing here."""
+    """Whether a program has no absolute path, so that it may work for the team even if missing here."""
     return not (PurePosixPath(program).is_absolute() or PureWindowsPath(program).is_absolute())
 
 
@@ -51,13 +51,13 @@ def how_to_get(program: str) -> str:
 
 
 def _on_every_path() -> bool:
-    """An activated virtual environment is on this shell's PATH, but not on an editor's."""
+    """Whether `knowlvcs` is on the PATH outside virtual environments, which an editor does not activate."""
     folders = [folder for folder in os.get_exec_path() if os.path.isabs(folder)]
     lasting = [folder for folder in folders if not Path(folder).parent.joinpath("pyvenv.cfg").exists()]
     return bool(shutil.which(PORTABLE, path=os.pathsep.join(lasting)))
 
 
 def command_here() -> list[str]:
-    """A name that holds on every machine if possible, since the config is likely to be committed."""
+    """The command that starts knowl. A bare name is preferred, since the config is likely to be committed."""
     # -P keeps the project's own files off the import path.
     return [PORTABLE] if _on_every_path() else [sys.executable, "-P", "-m", "knowlvcs"]

@@ -31,7 +31,7 @@ class HostSetUp(Result, frozen=True):
 
 
 class Plan(Struct, frozen=True):
-    """Every file's new bytes, and what that comes to for each host."""
+    """The new bytes of each file to be written, and a report for each host."""
 
     files: dict[Path, bytes]
     reports: list[HostSetUp]
@@ -64,7 +64,7 @@ def _taken(name: str, config: ConfigFile) -> InvalidInputError:
 
 
 def _still_good(entry: Any, root: Path, command: list[str]) -> bool:
-    """A portable entry stays, since a team may share it. So does a full path that works and is needed."""
+    """Whether to keep an entry: a portable one, which a team may share, or a full path that works and is needed."""
     words = launch.words_of(entry)
     if launch.is_portable(words[0]):
         return True

@@ -10,13 +10,13 @@ from knowlvcs.results import Json
 
 
 def _remarks(table: object) -> Iterator[Item]:
-    """tomlkit counts a comment that introduces the next table as part of this one."""
+    """A table's comments and blank lines. They must be kept, since tomlkit includes those above the next table."""
     for _, item in table.value.body if isinstance(table, Table) else ():
         yield from (item,) if isinstance(item, Comment | Whitespace) else _remarks(item)
 
 
 def with_table(text: str, section: str, name: str, values: Json, *, afresh: bool) -> str:
-    """Unless `afresh`, the table keeps its other keys. Raises ValueError."""
+    """Set values in a table, which keeps its other keys unless `afresh`. Bad TOML raises ValueError."""
     document: Any = tomlkit.parse(text)
     dotted = any(key and key.key == section and key.is_dotted() for key, _ in document.body)
     tables = document.setdefault(section, tomlkit.table(is_super_table=True))

@@ -86,7 +86,7 @@ class Diagnosis(Result, frozen=True):
 def _start(last: Record, age_ms: float, this_project: str) -> Start:
     outcome, elapsed = _outcome(last, age_ms)
     phases, waits = dict(last.phases), dict(last.lock_waits)
-    # A start that is still under way has spent the time since its last line where that line says.
+    # An unfinished start has spent the time since its last line in the phase and wait that the line names.
     for times, name in ((phases, last.phase), (waits, last.waiting_for)):
         if name:
             times[name] = times.get(name, 0) + elapsed - last.elapsed_ms
@@ -100,7 +100,7 @@ def _milliseconds(time: str) -> float:
 
 
 def _with_overlaps(oldest_first: list[Start]) -> list[Start]:
-    """Starts on one machine compete for it, whatever their projects."""
+    """Note which starts ran at once on one machine, since they compete for it whatever their projects."""
     rivals: dict[str, list[str]] = {start.boot_id: [] for start in oldest_first}
     under_way: list[tuple[float, Start]] = []
     for start in oldest_first:

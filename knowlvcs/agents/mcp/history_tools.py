@@ -65,7 +65,7 @@ def knowl_log(
 
 
 def _from_first_difference(field: Json) -> Json:
-    """Two long texts that were only shortened could both end before they differ."""
+    """Drop the common start of two long texts, or the reply might cut both before they differ."""
     before, after = field["before"], field["after"]
     are_texts = isinstance(before, str) and isinstance(after, str)
     if not are_texts or max(len(before), len(after)) <= PREVIEW_CHARS:

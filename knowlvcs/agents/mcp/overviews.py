@@ -9,7 +9,7 @@ from knowlvcs.app.log import LogEntry, Selection, log
 from knowlvcs.app.reading import Filter, Listed
 from knowlvcs.app.terms import Project
 
-# What binds the work comes first.
+# The categories that restrict an agent's work come first.
 _HEADINGS = {
     "constraint": "Constraints",
     "goal": "Goals",
@@ -24,7 +24,7 @@ _SHORTEST_LINE = 12
 
 
 class _Section(Struct, frozen=True):
-    """`lines` are the first of the `total` that were asked for."""
+    """A heading and its lines. `total` also counts the lines that were never loaded."""
 
     heading: str
     lines: list[str]
@@ -57,7 +57,7 @@ def _commit_line(entry: LogEntry) -> str:
 
 
 def _packed(sections: list[_Section], max_chars: int) -> str:
-    """The sections take turns, so that a long one does not crowd out the rest."""
+    """Fit the sections into `max_chars`. They add lines in turn, so that a long one does not crowd out the rest."""
     total = sum(section.total for section in sections)
 
     def ending(left_out: int) -> str:

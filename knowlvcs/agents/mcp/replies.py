@@ -23,14 +23,14 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Reply(Struct, frozen=True):
-    """Notes travel apart from the text, so that a JSON text always parses."""
+    """A tool's answer. The notes are sent as a separate block, so that a JSON text always parses."""
 
     text: str
     notes: Sequence[str] = ()
     refused: bool = False
 
     def blocks(self) -> list[str]:
-        """Fit for the wire, which cannot carry a lone surrogate."""
+        """The text and the notes, cut to size, with the lone surrogates escaped that MCP cannot carry."""
         text, notes = _sendable(self.text), list(self.notes)
         if len(text) > MAX_CHARS:
             notes.append(f"Cut: only the first {MAX_CHARS:,} of {len(text):,} characters are shown.")

@@ -18,7 +18,7 @@ from knowlvcs.agents.usage import USAGE
 from knowlvcs.results import Json
 
 _MARKDOWN = "text/markdown"
-# Writers queue for the store's lock. In threads of their own, they cannot keep a read waiting.
+# Writes wait for the store's lock, so they get their own pool of threads and never hold up a read.
 _THREADS = 16
 
 Context = ServerRequestContext[Any]
@@ -39,7 +39,7 @@ def _described(tool: Tool) -> types.Tool:
 
 
 class Service:
-    """`client` goes in commits when the client gives no name of its own."""
+    """The MCP server. `client` is the name that commits record when the client gives none of its own."""
 
     def __init__(self, start: Path, log: Callable[[str], None], client: str | None = None) -> None:
         self._start, self._log, self._client = start, log, client
@@ -94,7 +94,7 @@ class Service:
         )
 
     async def _list_templates(self, _context: Context, _params: object) -> types.ListResourceTemplatesResult:
-        """There are none, but hosts ask, and some take a missing method for a broken server."""
+        """There are no templates, but some hosts take a missing method for a broken server."""
         return types.ListResourceTemplatesResult(resource_templates=[])
 
     async def _read_resource(
@@ -111,7 +111,7 @@ class Service:
         )
 
     def serve_stdio(self, on_listening: Callable[[], None]) -> None:
-        """Until stdin closes. Calls that are under way go on: see `wait_until_idle`."""
+        """Serve until stdin closes. Calls that are under way then go on: see `wait_until_idle`."""
 
         async def serve() -> None:
             async with stdio_server() as (incoming, outgoing):

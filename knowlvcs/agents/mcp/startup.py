@@ -1,4 +1,4 @@
-"""The life of a server. It answers as soon as it is imported, and warms up beside that.
+"""Starting and stopping the server. It answers as soon as it is imported, and warms up in a thread.
 
 A host kills a server that is slow to say hello, and indexing a large store can take longer than it waits.
 """
@@ -41,11 +41,11 @@ def _warm_up(start: Path, trace: Trace, log: Callable[[str], None]) -> None:
             with _holding(project, STARTUP_LOCK_FILE, trace):
                 for lock in projects.CATCH_UP_LOCKS:
                     with _holding(project, lock, trace):
-                        pass  # Catching up takes these locks itself. Meeting them first times the wait.
+                        pass  # Catching up takes these locks itself. Taking them first times the wait.
                 projects.catch_up_now(project)
             trace.begin(MODEL)
             projects.load_model(project)
-    except Exception as error:  # Each call says so too, and works once the fault is mended.
+    except Exception as error:  # Each tool call reports the fault too, and works once it is mended.
         trace.end(FAILED, error)
         log(str(error))
     trace.end(READY)

@@ -29,13 +29,13 @@ def _status(pid: int) -> list[bytes] | None:
 
 
 def start_ticks(pid: int) -> int | None:
-    """When a process began. With its PID, which gets reused, this names it."""
+    """When a process began. PIDs get reused, so only the two together identify a process."""
     status = _status(pid)
     return int(status[_START_TICKS]) if status else None
 
 
 def own_age() -> float:
-    """The seconds since this process began. Processor time stands in where they cannot be had."""
+    """The seconds since this process began, or its processor time where the system does not say."""
     if sys.platform == "linux" and (ticks := start_ticks(os.getpid())):
         return max(0.0, time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK"))
     return time.process_time()
@@ -45,7 +45,7 @@ def is_running(pid: int, ticks: int | None) -> bool | None:
     if ticks is not None:
         status = _status(pid)
         return bool(status and status[_STATE] != b"Z" and int(status[_START_TICKS]) == ticks)
-    if os.name != "posix":  # There, any signal ends the process.
+    if os.name != "posix":  # On Windows, even signal 0 ends the process.
         return None
     try:
         os.kill(pid, 0)

@@ -1,4 +1,4 @@
-"""All the tools and resources, and one call of one: check, open the project, run, let go."""
+"""The table of tools and resources, and running one call of a tool."""
 
 from collections.abc import Callable
 from difflib import get_close_matches
@@ -23,7 +23,7 @@ TOOLS = {
 
 
 class Resource(Struct, frozen=True):
-    """It reads as `tool` answers when given no arguments."""
+    """An MCP resource. Its text is what `tool` answers when given no arguments."""
 
     name: str
     description: str
@@ -56,7 +56,7 @@ def _find(name: str) -> Tool:
 
 
 def call(start: Path, name: str, arguments: Json, client: str | None, log: Callable[[str], None]) -> Reply:
-    """It never raises. The store is open only during the call, so nothing of it is held while idle."""
+    """Run a tool, and turn any error into a refusal. The store is open only during the call."""
     warnings: dict[str, None] = {}
 
     def warn(message: str) -> None:

@@ -50,14 +50,14 @@ class Argument(Struct, frozen=True):
     default: Any
 
     def schema(self) -> Json:
-        """Flat, with no `anyOf` or `$ref`, which some hosts do not take."""
+        """The argument's JSON schema. It has no `anyOf` or `$ref`, which some hosts refuse."""
         schema = {**msgspec.json.schema(self.kind), "description": self.about.text}
         if self.about.choices:
             schema["enum"] = list(self.about.choices)
         return schema if self.default is None else {**schema, "default": self.default}
 
     def read(self, value: Any) -> Any:
-        """Some hosts send every value as a string. One that is no JSON is left for `checked` to refuse."""
+        """Parse a value that a host sent as a string. If it is not JSON, `checked` refuses it later."""
         if not isinstance(value, str) or self.schema()["type"] == "string":
             return value
         try:
@@ -120,7 +120,7 @@ class Tool(Struct, frozen=True):
         return known.read(value) if known else value
 
     def bind(self, given: Json) -> Json:
-        """The keywords for `run`."""
+        """Check a call's arguments, and return them as the keywords for `run`."""
         stated = {name: meant for name in given if (meant := self._meant(name, given[name])) is not None}
         if stated.pop(_NAMESPACE, _PROJECT) != _PROJECT:
             raise InvalidInputError(

@@ -58,7 +58,7 @@ class Record(Struct, frozen=True, rename="camel"):
 
 
 def trace_file() -> Path | None:
-    """None for a user with no home, whose starts are not traced."""
+    """The trace's path, or None for a user with no home, whose starts are not traced."""
     folder = user_folder()
     return folder / "diagnostics" / "startup.jsonl" if folder else None
 
@@ -101,7 +101,7 @@ def _write(record: Record) -> None:
 
 
 def read_records() -> Iterator[Record]:
-    """Oldest first. A line that was cut short, or that is not ours, is passed over."""
+    """Read the trace, oldest first. A line that was cut short, or that is not ours, is skipped."""
     if not ((path := trace_file()) and path.is_file()):
         return
     for line in path.read_bytes().splitlines():
@@ -119,7 +119,7 @@ def clear() -> int:
 
 
 class Trace:
-    """One start, from when the process began. Whatever goes wrong in here, the start goes on."""
+    """Records one start, from when the process began. A failure to record never stops the start."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -141,7 +141,7 @@ class Trace:
             threading.Thread(target=self._watch, daemon=True).start()
 
     def _watch(self) -> None:
-        """A killed process writes nothing, so these lines are what shows how long it had lasted."""
+        """Note a stall at growing intervals, so that a start which is killed shows how long it had lasted."""
         due = STALL_SECONDS
         while not self._ended.wait(self._began + due - time.monotonic()):
             self._note("stall")

@@ -23,7 +23,7 @@ _DIVIDER = "---"
 
 
 def _spell(name: str, value: Any) -> str:
-    """Text stands bare where that reads back the same. All else is JSON."""
+    """A field's value in the document: plain text if that would parse back unchanged, and otherwise JSON."""
     if name in _TEXTS and (not value or (value.isprintable() and value == value.strip() and value[0] != '"')):
         return value or ""
     return codec.compact([] if value is None else value).decode()

@@ -50,7 +50,7 @@ def serve(
     # The SDK reads stdin in a thread that no exception can stop. Being killed is safe at any point.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if not startup.serve(Path.cwd(), log, client):
-        os._exit(0)  # Python's own exit would wait for that work, or crash inside it.
+        os._exit(0)  # A normal exit would wait for the threads still at work, or crash inside them.
 
 
 def _seconds(milliseconds: int) -> str:

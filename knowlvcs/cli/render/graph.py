@@ -7,22 +7,23 @@ _ASCII = str.maketrans("│─├┤┼╮╭╯", "|-+++..'")
 
 
 class Graph:
-    """Each lane waits for one commit. No two wait for the same, so the graph stays narrow."""
+    """Draws commits in lanes. A lane leads to one commit, and no two to the same, so the graph stays narrow."""
 
     def __init__(self) -> None:
         self._lanes: list[bytes | None] = []
         self._unicode = "utf" in (sys.stdout.encoding or "").lower()
         self._started = False
-        # The rows of commits passed over since the last one shown, and how many led to a single lane.
+        # The rows of the hidden commits since the last one shown, and how many came before only one lane was
+        # left.
         self._unshown: list[str] = []
         self._narrow_at: int | None = None
 
     def width(self, commit: bytes) -> int:
-        """The columns that the graph takes beside this commit, which is the next."""
+        """The columns that the graph will take beside this commit, if it is drawn next."""
         return 2 * (len(self._lanes) + (commit not in self._lanes and None not in self._lanes))
 
     def pass_over(self, commit: bytes, parents: Sequence[bytes]) -> None:
-        """The lines must stay true past a commit that is not shown, but a whole split and merge can go."""
+        """Follow the lanes past a hidden commit. A branch that splits and merges while hidden is not drawn."""
         self._note_if_narrow()
         self._unshown += self._rows(commit, parents, ())
         self._note_if_narrow()

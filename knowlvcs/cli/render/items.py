@@ -21,7 +21,7 @@ _ACTION_COLOURS = {
 
 
 def spelled(value: Any) -> str:
-    """Any field's value as text, not yet made safe."""
+    """Any field's value as text. The caller must pass it through `safe` before printing it."""
     if isinstance(value, str):
         return value
     if isinstance(value, list) and all(isinstance(member, str) for member in value):

@@ -43,7 +43,7 @@ def _matched(old: list[str], new: list[str]) -> Iterator[_Run]:
     )
     old_at = new_at = 0
     for old_start, new_start, size in blocks:
-        # A lone space between two changed words is no likeness worth showing.
+        # A lone space between two changed words is not shown as unchanged.
         if (same := "".join(old[old_start : old_start + size])).strip(" "):
             yield common, "".join(old[old_at:old_start]), "".join(new[new_at:new_start])
             common, old_at, new_at = same, old_start + size, new_start + size
@@ -52,7 +52,7 @@ def _matched(old: list[str], new: list[str]) -> Iterator[_Run]:
 
 
 def runs(before: str, after: str) -> Iterator[_Run]:
-    """Every run but the last has a change."""
+    """Split two texts into runs of common, removed and added words. Only the last run has no change."""
     old, new = re.findall(_WORD, before), re.findall(_WORD, after)
     if len(old) + len(new) <= _MATCH_LIMIT:
         found = list(_matched(old, new))
@@ -70,7 +70,7 @@ def runs(before: str, after: str) -> Iterator[_Run]:
 
 
 def _shortened(line: str) -> str:
-    """An unchanged stretch of a line, less the middle of a long one."""
+    """Cut the middle out of a long unchanged stretch of a line."""
     if len(line) <= 3 * _CONTEXT_CHARACTERS:
         return line
     start, end = line[:_CONTEXT_CHARACTERS], line[-_CONTEXT_CHARACTERS:]
@@ -78,7 +78,7 @@ def _shortened(line: str) -> str:
 
 
 def _marked(text: str, colour: str, brackets: str) -> list[str]:
-    """The brackets stay even with colour, so that the marks survive a copy, and a colour-blind reader."""
+    """Mark a change with brackets as well as colour, for copied text and for colour-blind readers."""
     lines = safe_lines(text)
     if text and not any(lines):
         lines[0] = "\\n"

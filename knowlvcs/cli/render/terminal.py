@@ -25,7 +25,7 @@ def is_terminal() -> bool:
 
 
 def safe(text: object) -> str:
-    """Stored text as one line in which nothing takes effect."""
+    """Stored text as one line, with every character that a terminal would obey escaped."""
     line = str(text)
     if line.isprintable():
         return line
@@ -96,7 +96,7 @@ def _json_bytes(value: Any) -> bytes:
     data = codec.compact(value)
     if not is_terminal():
         return data
-    with suppress(msgspec.DecodeError):  # It cannot indent a lone surrogate.
+    with suppress(msgspec.DecodeError):  # msgspec cannot indent JSON that holds a lone surrogate.
         data = msgspec.json.format(data)
     return re.sub(
         _UNSAFE, lambda found: "\n" if found[0] == "\n" else f"\\u{ord(found[0]):04x}", data.decode()
@@ -104,7 +104,7 @@ def _json_bytes(value: Any) -> bytes:
 
 
 def print_json(value: Any) -> None:
-    """Always in UTF-8, whatever the locale."""
+    """Print one JSON value in UTF-8, whatever the locale."""
     progress.clear()
     write_bytes(_json_bytes(value) + b"\n")
 
@@ -119,9 +119,9 @@ def print_json_array(values: Iterable[Any]) -> None:
 
 
 def _pager() -> str | None:
-    """The pager's command line. One that is not installed would swallow the output."""
+    """The pager's command line, or None if its program is missing, since the output would then be lost."""
     command = os.environ.get("KNOWL_PAGER", os.environ.get("PAGER", "less")).strip()
-    program = re.match(r"[\w./-]+(?=\s|$)", command)  # Anything fancier is the shell's to judge.
+    program = re.match(r"[\w./-]+(?=\s|$)", command)  # A command of any other form is left to the shell.
     return command if command and (not program or shutil.which(program[0])) else None
 
 

@@ -43,7 +43,7 @@ def _refuse_repeated_names(pairs: list[tuple[str, Any]]) -> None:
 
 
 def _parse_edited(number: int, line: bytes) -> Json:
-    """A line that a person may have edited. Of two values for one field, msgspec would just keep the last."""
+    """Parse a line that a person may have edited. A repeated field is refused, since msgspec would keep the last."""
     record = _parse(number, line)
     try:
         json.loads(line.decode(), object_pairs_hook=_refuse_repeated_names)
@@ -109,7 +109,7 @@ class Frame:
                 yield number, parse(number, line)
 
     def verify_rest(self) -> None:
-        """A bad checksum explains a bad line better than the line can, so look before reporting one."""
+        """Read on to the checksum before reporting a bad line, since a failed checksum is the better explanation."""
         for _ in self._batches:
             pass
 

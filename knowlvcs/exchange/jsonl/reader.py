@@ -53,12 +53,12 @@ class _Reader:
         self._options = options
         self._current: FileItem | None = None
         self._seen: dict[str, tuple[str, str]] = {}  # Each item's updatedAt and outcome.
-        self._evidence: dict[str, tuple[Evidence, int]] = {}  # With its size.
+        self._evidence: dict[str, tuple[Evidence, int]] = {}  # Each piece, with its size in bytes.
         self._evidence_size = self._linked_size = 0
         self._skills: set[str] = set()
         # Lines that name an item or evidence from elsewhere in the file.
         self._deferred: list[tuple[int, Callable[[], None]]] = []
-        # Gathered by item, since to save a record for each line would take quadratic time.
+        # Additions are gathered by item, since saving a record for each line would take quadratic time.
         self._additions: dict[str, FileItem] = {}
         self._tombstones: dict[str, tuple[int, str, str | None]] = {}
         self.repaired = 0
@@ -184,7 +184,7 @@ class _Reader:
 
 
 def import_jsonl(write: Write, frame: Frame, options: ImportOptions) -> MergeReport:
-    """Returns the report that Knowl prints. `applied` is false for a dry run, and under `fail`."""
+    """Import the records, and return Knowl's report. `applied` is false for a dry run or a refusal."""
     rules, host = ImportRules(write, options.policy, options.mine), write.project.host
     reader = _Reader(rules, options)
     try:

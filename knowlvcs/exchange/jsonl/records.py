@@ -79,7 +79,7 @@ def tidy(typed: Json) -> None:
 
 
 def check_spelling(item: Json) -> None:
-    """`Status` in place of `status` would be kept as a field unknown to us, and the status take its default."""
+    """Refuse a misspelt name such as `Status`, which would be kept as an unknown field while `status` took its default."""
     for name in item:
         meant = _SPELLINGS.get(re.sub("[ _-]", "", name.lower()))
         if meant and meant not in item:
@@ -87,7 +87,7 @@ def check_spelling(item: Json) -> None:
 
 
 def check_write_time(time: Any, field: str) -> None:
-    """A time that becomes a stamp, which every later write to the item must exceed."""
+    """Check a time that becomes a stamp. It must leave room, since every later write to the item exceeds it."""
     fields.check_time(time, field)
     if not leaves_room(time):
         raise FieldError(field, "is too far in the future")

@@ -87,12 +87,12 @@ class ImportRules:
         return self._write.latest(self._history(key), key, text=text)
 
     def _keep_handoff_private(self, key: str, values: Values) -> None:
-        """A handoff is one machine's note to its next session, with that machine's paths. It stays here."""
+        """A handoff is one machine's note to its next session, with that machine's paths, so it is kept private."""
         if _HANDOFF_TAG in values and values["category"] == "state" and not self._shared.state.record(key):
             self.handoffs.add(key)
 
     def _stamp(self, local: Record | None, time: str, source: bytes) -> str:
-        """The same on every machine that reads this file, unless the record is already as late."""
+        """The stamp for a write from the file. Every machine derives the same one, unless its record is already as late."""
         if local is None or time > local.last_time():
             return file_stamp(time, source)
         return self._write.stamp(local, RESTAMPED_FILE)
@@ -101,7 +101,7 @@ class ImportRules:
         return self._policy == "theirs" or (self._policy == "newer" and is_newer)
 
     def take_item(self, item: FileItem) -> str:
-        """Returns the name of the count that it went into."""
+        """Apply one item, and return the name of the count that it went into."""
         self._keep_handoff_private(key := ITEMS + item.id, item.values)
         outcome = self._take_item(key, item)
         self.counts[outcome] += 1
@@ -144,7 +144,7 @@ class ImportRules:
         return outcome
 
     def _holds_as_imported(self, key: str, item: FileItem) -> bool:
-        """A stamp from a file is a hash of the item, so most of a file read again needs no other look."""
+        """Whether the item is here as this file gave it. Its stamp is its hash, so the text need not be read."""
         if self._mine or item.evidence or not (held := self._latest(key, text=False)):
             return False
         return written_once(held) and held.stamp == file_stamp(
@@ -159,7 +159,10 @@ class ImportRules:
     def _assertions(
         self, item: FileItem, held: ObjectId | None, values: Values, replaced: str | None = None
     ) -> ObjectId | None:
-        """`replaced` is the content that the item had here until now, which needs no screening."""
+        """Store the item's assertions with those `held`.
+
+        Text equal to `replaced`, its content until now, is not screened.
+        """
         txn = self._write.txn
         rows = stored_rows(txn, held)
         known = {oid for _, oid in rows}
@@ -240,7 +243,7 @@ class ImportRules:
             self._write.stage(self._history(key), key, local, record)
 
     def take_tombstone(self, item_id: str, deleted_at: str, reason: str | None, outlived: bool) -> None:
-        """`outlived` says that the same file has the item, updated since: so it deletes nothing."""
+        """Apply a tombstone. If `outlived`, the same file has a later version of the item, so nothing is deleted."""
         key = ITEMS + item_id
         if private := self._write.private.state.record(key, text=False):
             self._keep_handoff_private(key, private.values)
@@ -271,7 +274,7 @@ class ImportRules:
         self.skill_counts[self._take_skill(SKILLS + name, name, files)] += 1
 
     def _once_held(self, key: str, texts: dict[str, bytes]) -> bool:
-        """Such a version was replaced on purpose, by an undo perhaps, whatever its manifest's time says."""
+        """Whether a skill once had these files. If so, they were replaced on purpose, whatever the manifest's time says."""
         blobs = (id_of(seal(BLOB, (), data)) for data in texts.values())
         return all(map(self._write.txn.had, blobs)) and any(
             _text_files(read_skill(self._write.txn, version.after.values[PACKAGE])) == texts

@@ -26,7 +26,7 @@ DEFAULT_NAME = "origin"
 
 
 class Address(Struct, frozen=True):
-    """`name` is None for a URL or path that was typed in place of a name.
+    """Where a remote is. `name` is None for a URL or path that was typed in place of a name.
 
     `url` may hold a password: print `shown` or `to_json`. A `ref` is set only if the user chose one.
     """

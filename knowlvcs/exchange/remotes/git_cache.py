@@ -22,7 +22,7 @@ _CHECKSUM_SIZE = 32
 
 
 def cache_path(folder: Path, url: str, ref: str) -> Path:
-    """The first release kept notes of another form, under the same names without the suffix."""
+    """The path of a remote's note. The suffix keeps it apart from the first release's notes, whose form differs."""
     name = blake3(codec.to_bytes(f"{ref} {redacted(url)}")).hexdigest(16)
     return folder / CACHE_FOLDER / f"{name}.note"
 

@@ -23,7 +23,7 @@ class PathRemote:
 
     @contextmanager
     def _reading(self) -> Iterator[View]:
-        """We walk its objects to find what to check, so the walk may meet anything."""
+        """Read the other store. Its objects are walked before they are checked, so any fault is reported as damage."""
         try:
             with self._other.read() as view:
                 yield view

@@ -39,7 +39,7 @@ def is_path(text: str) -> bool:
 
 
 def _login_span(text: str) -> tuple[int, int] | None:
-    """Where the secret is. It runs to the last @, since people paste passwords that hold slashes and @ signs unescaped."""
+    """The span of an address's login. It runs to the last @, since pasted passwords hold unescaped / and @ signs."""
     scheme = re.search(_SCHEME, text)
     if not scheme and is_path(text):
         return None
