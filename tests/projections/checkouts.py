@@ -45,7 +45,7 @@ class Site:
     def __init__(self, root, **paths):
         self.root, self.vault, self.warnings = root, root / "notes", []
         root.mkdir(parents=True, exist_ok=True)
-        self.project = Project(location.for_new_store(root, here=True), Host(warn=self.warnings.append))
+        self.project = Project(location.for_new_store(root, here=True), Host(warn=self._hear))
         self.project.create()
         self.folder = self.project.folder
         for name, path in paths.items():
@@ -99,6 +99,11 @@ class Site:
             return {
                 name: found for name, found in file_drift(self.project, views.shared.state).items() if found
             }
+
+    def _hear(self, message):
+        """What a write tells of its own effects is no concern of the projections."""
+        if not any(words in message for words in ("stays retired", "ended a conflict")):
+            self.warnings.append(message)
 
     def told(self):
         """The warnings since the last call."""

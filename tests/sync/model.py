@@ -68,13 +68,14 @@ def may_lack(known, held, write, exported_as):
     """Whether a store that holds `held` may be without a write that nobody replaced.
 
     A value that went through a file is two writes. One of them is enough, and whoever replaced
-    either has seen both. `exported_as` has each value that a write was shown as in a file, which
-    a gc mark can make other than its own.
+    either has seen both, and they yield together. `exported_as` has each value that a write was shown
+    as in a file, which a gc mark can make other than its own.
     """
     key, name, _ = write
     if name in ("mark:purge", "tier"):  # A purge may yield, and a file spells out the default tier.
         return True
-    if any(write in operation.yielding for operation in known):
+    yielding = {one for operation in known for one in operation.yielding}
+    if write in yielding:
         return True
     looks = {
         other: {"a tag"} if name.startswith("tag:") else {repr(value), *exported_as.get(other, ())}
@@ -88,5 +89,5 @@ def may_lack(known, held, write, exported_as):
     }:
         alike |= more
     stamps = {stamp for _, _, stamp in alike}
-    is_accounted_for = stamps & held.get((key, name), {}).keys() or alike & replaced(known)
+    is_accounted_for = stamps & held.get((key, name), {}).keys() or alike & (replaced(known) | yielding)
     return any(map(is_imported, stamps)) and bool(is_accounted_for)

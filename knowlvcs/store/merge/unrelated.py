@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.knowledge.edits import is_live
-from knowlvcs.knowledge.keys import ERASURES, ITEMS
+from knowlvcs.knowledge.keys import ERASURES, ITEMS, SKILLS
 from knowlvcs.knowledge.state import State
 from knowlvcs.objects.commit import tree_of
 from knowlvcs.objects.envelope import ObjectId
@@ -33,14 +33,19 @@ def _names(state: State) -> set[str]:
     return {key.removeprefix(ERASURES) for key, _ in state.trees.entries(state.root)}
 
 
+def _is_empty(state: State) -> bool:
+    return not any(
+        is_live(record) for kind in (ITEMS, SKILLS) for _, record in state.records(kind, text=False)
+    )
+
+
 def strangers(write: Write, theirs: ObjectId) -> str | None:
     """What is on each side, if main and another head have no commit and no item in common."""
     main = write.shared
     if main.head is None or compare(write.txn, main.head, theirs).bases:
         return None
     other = main.state.then(tree_of(write.txn, theirs))
-    here, there = _names(main.state), _names(other)
-    if not (here and there) or here & there:
+    if _is_empty(main.state) or _is_empty(other) or _names(main.state) & _names(other):
         return None
     return (
         "The two memories share no commit and no item, so they may be of different projects.\n"
