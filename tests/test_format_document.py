@@ -125,5 +125,5 @@ def test_the_document_names_every_kind_and_field():
     assert dict(re.findall(r"^\| (\d+) \| ([a-z ]+) \|", DOCUMENT, re.MULTILINE)) == {
         str(kind): name for kind, name in KIND_NAMES.items()
     }
-    names = (*fields.CONTENT_FIELDS, *fields.LIFECYCLE_FIELDS, *fields.ATTRIBUTES, *fields.MARKS)
+    names = fields._CHECKS.keys()
     assert [name for name in names if f"`{name}`" not in DOCUMENT] == []

@@ -34,16 +34,8 @@ class Attributed(Result, frozen=True):
     def of(cls, value: Any, commit: Commit | None, stamp: str, field: str | None = None) -> "Attributed":
         if commit is None:
             return cls(value, time_in(stamp), None, None, None, None, None, field)
-        return cls(
-            value,
-            time_in(stamp),
-            commit.id.hex(),
-            commit.operation,
-            commit.author,
-            commit.machine,
-            commit.client,
-            field,
-        )
+        who = commit.author, commit.machine, commit.client
+        return cls(value, time_in(stamp), commit.id.hex(), commit.operation, *who, field)
 
 
 def _value(objects: Objects, field: str, value: Any) -> Any:

@@ -71,18 +71,8 @@ class LogEntry(Result, frozen=True):
     ) -> "LogEntry":
         ids = commit.id.hex(), [parent.hex() for parent in commit.parents], commit.tree.hex()
         who = commit.author, commit.machine, commit.client
-        return cls(
-            *ids,
-            commit.generation,
-            commit.time,
-            *who,
-            commit.operation,
-            commit.target,
-            commit.changed or 0,
-            refs,
-            changes,
-            total,
-        )
+        what = commit.operation, commit.target, commit.changed or 0
+        return cls(*ids, commit.generation, commit.time, *who, *what, refs, changes, total)
 
 
 def steps(history: OpenHistory, commit: Commit, only: str | None = None) -> Iterator[Step]:
@@ -136,10 +126,8 @@ class Log:
         self.history = history
         self._selection = selection
         now = project.host.now()
-        self._since, self._until = (
-            _bound(selection.since, "since", now),
-            _bound(selection.until, "until", now),
-        )
+        self._since = _bound(selection.since, "since", now)
+        self._until = _bound(selection.until, "until", now)
         self._tips = [history.head] if history.head else []
         self._hidden: list[ObjectId] = []
         self._is_whole = True

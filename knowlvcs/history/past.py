@@ -36,13 +36,10 @@ def commits_at(history: OpenHistory, revision: str) -> list[ObjectId]:
         commits = resolve(history.txn, revision, history.kind)
     except NotFoundError as error:
         if len(revision) >= 4 and any(history.state.keys(ITEMS + revision)):
-            hint = Message(
-                f"{revision} is an item: the log and a diff take it as ",
-                Option("item", revision),
-                ". ",
-                error.hint,
-            )
-            raise NotFoundError(error.cause, hint) from None
+            said = f"{revision} is an item: the log and a diff take it as "
+            raise NotFoundError(
+                error.cause, Message(said, Option("item", revision), ". ", error.hint)
+            ) from None
         raise
     private_head = read_ref(history.txn, PRIVATE)
     for oid in commits:
@@ -50,11 +47,8 @@ def commits_at(history: OpenHistory, revision: str) -> list[ObjectId]:
         generation = read_commit(history.txn, oid).generation
         level = next((c for c in walk(history.txn, [private_head]) if c.generation <= generation), None)
         if (level is not None and level.id == oid) == history.travels:
-            side, hint = (
-                ("private", Message("Add ", Option("private"), "."))
-                if history.travels
-                else ("shared", Message("Leave out ", Option("private"), "."))
-            )
+            side, verb = ("private", "Add ") if history.travels else ("shared", "Leave out ")
+            hint = Message(verb, Option("private"), ".")
             raise NotFoundError(f"The commit {short(oid)} is in the {side} history.", hint)
         if history.travels and unmerged_erasures(view := View(history.txn)):
             # A fetched commit is read without what it lacks.
@@ -139,17 +133,13 @@ def consult_past(project: Project, revision: str, ask: Callable[[Scope], T]) -> 
     def then(index: Index) -> T:
         with closing(index.copy_to_memory()) as past, project.read() as view:
             # A commit of main says nothing of the other histories, but a time does.
-            states = {
-                history.number: state_at(project, history, revision)
-                if history is view.shared or time_of(revision)
-                else history.state_at(None)
-                for history in view
-            }
+            read = list(view) if time_of(revision) else [view.shared]
+            states = {history.number: history.state_at(None) for history in view}
+            states |= {history.number: state_at(project, history, revision) for history in read}
             with past.updating():
                 for history in view:
-                    past.apply(
-                        states[history.number].changes_since(reflected_tree(past, history)), history.number
-                    )
+                    changes = states[history.number].changes_since(reflected_tree(past, history))
+                    past.apply(changes, history.number)
             return ask(Scope(past, states))
 
     return with_index(project, then)

@@ -81,9 +81,8 @@ class Reversal:
         new, live = self._after.writes(field), self._current.writes(field)
         made = {held: value for held, value in new.items() if held not in old}
         own = made.keys() & live.keys()
-        if not own and (
-            field != EXISTS or len(live) == 1
-        ):  # A pull's policy or an undo may have restamped it.
+        # A pull's policy or an undo may have restamped it.
+        if not own and (field != EXISTS or len(live) == 1):
             own = {held for held, value in live.items() if held not in new and value in made.values()}
         if made and not own:
             return None
@@ -117,11 +116,8 @@ class Reversal:
         """The record with the step taken back, if any of it can be, and the fields that changed again since."""
         before, after, current = self._before, self._after, self._current
         changes, since = _by_value(before, after, current)
-        pruned = (
-            PRUNE in current.values
-            and PRUNE in after.values
-            and not (before and applying_mark(before, PRUNE))
-        )
+        was_pruned = before and applying_mark(before, PRUNE)
+        pruned = PRUNE in current.values and PRUNE in after.values and not was_pruned
         if changes is None and not (pruned or current.losers or (before and before.losers)):
             return None, since
         stamp = new_stamp()

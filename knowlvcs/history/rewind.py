@@ -66,11 +66,8 @@ def _made_like(write: Write, current: Record | None, wanted: Record | None) -> R
         )
     changes = differences(restorable(current), values)
     assertions = unite(write.txn, current.assertions, wanted.assertions)
-    if (
-        not changes
-        and assertions == current.assertions
-        and (is_compressed(wanted) or not is_compressed(current))
-    ):
+    expands = is_compressed(current) and not is_compressed(wanted)
+    if not (changes or expands) and assertions == current.assertions:
         return None
     record = edit(current, changes, write.stamp(current))
     return structs.replace(

@@ -36,16 +36,12 @@ def about_rivals(project: Project, dropped: Mapping[str, Rivals]) -> Iterator[st
             for (field, stamp), (commit, _) in writers(project, view.shared, key, set(rivals)).items():
                 value = rivals[field, stamp]
                 whose = f"{commit.author}'s" if commit and commit.author else "the other"
-                shown = (
-                    action("show", name, Option("at", short(commit.id)))
-                    if commit and field != PACKAGE
-                    else None
-                )
+                shown = action("show", name, Option("at", short(commit.id))) if commit else None
                 yield Message(
                     f"This ended a conflict in {name_in(key)}, and dropped {whose} {_in_words(field, value)}. ",
                     "To get that back, run ",
                     action("undo"),
-                    *((". To read it, use ", shown) if shown and field != EXISTS else ()),
+                    *((". To read it, use ", shown) if shown and field not in (EXISTS, PACKAGE) else ()),
                     ".",
                 )
     if (more := len(dropped) - _LISTED) > 0:

@@ -17,12 +17,13 @@ from knowlvcs.knowledge.record import (
     touched,
     with_writes,
 )
+from knowlvcs.results import Json
 from knowlvcs.times import just_after
 
 _MARK_NAMES = frozenset(MARKS)
 
 
-def applying_mark(record: Record, mark: str) -> dict[str, Any] | None:
+def applying_mark(record: Record, mark: str) -> Json | None:
     """A mark applies only while it names every live existence write."""
     if mark not in record.values:
         return None

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from knowlvcs.knowledge import fields
 from knowlvcs.knowledge.fields import EVIDENCE_LINK, Values
 from knowlvcs.knowledge.keys import EVIDENCE
 from knowlvcs.objects import codec
 from knowlvcs.objects.envelope import ObjectId, Objects
+from knowlvcs.results import Json
 
 EVIDENCE_TYPES = ("file", "symbol", "commit", "test", "user", "agent")
 
@@ -22,16 +23,8 @@ class Evidence(Struct, frozen=True, rename="camel"):
     observed_at: str
     metadata: Any
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "id": self.id,
-            "type": self.type,
-            "locator": self.locator,
-            "contentHash": self.content_hash,
-            "excerpt": self.excerpt,
-            "observedAt": self.observed_at,
-            "metadata": self.metadata,
-        }
+    def to_json(self) -> Json:
+        return dict(zip(self.__struct_encode_fields__, structs.astuple(self), strict=True))
 
 
 decode_evidence = codec.Decoder(Evidence)

@@ -26,11 +26,6 @@ CONTENT_FIELDS = ("title", "content", "reasoning", "source", "affectedPaths")
 # "status" holds [status, supersededById], which must never merge apart.
 LIFECYCLE_FIELDS = ("status", "freshness", "originRepo", "visibility")
 content_of, lifecycle_of = itemgetter(*CONTENT_FIELDS), itemgetter(*LIFECYCLE_FIELDS)
-# "conflict" holds [conflictKey, conflictScope, conflictExclusive].
-ATTRIBUTES = (
-    *("category", "confidence", "alternatives", "sourceCommit", "provenance", "conflict", "steps"),
-    *("tier", "tierSince", "writtenBy", "lastDriftAt"),
-)
 EXISTS = "exists"
 PACKAGE = "package"
 # Present only to tell an imported `tags: []` from `tags: null`.
@@ -154,6 +149,7 @@ def _check_status(value: object, field: str) -> None:
 
 
 def _check_conflict(value: object, field: str) -> None:
+    """It holds [conflictKey, conflictScope, conflictExclusive]."""
     if value is None:
         return
     if type(value) is not list or len(value) != 3 or type(value[2]) is not bool:

@@ -11,6 +11,7 @@ from knowlvcs.knowledge.fields import EMPTY_TAGS, EXTRA, TAG, Values, label
 from knowlvcs.knowledge.keys import ItemId
 from knowlvcs.knowledge.record import Record
 from knowlvcs.objects import codec
+from knowlvcs.results import Json
 
 DEFAULT_TIER = "asserted"
 _NO_CONFLICT_KEY = (None, None, False)
@@ -56,10 +57,10 @@ class Item(Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
     version: int
     created_at: str
     updated_at: str
-    extra: dict[str, Any] = {}
+    extra: Json = {}
     conflicted: list[str] = []
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Json:
         """The item as Knowl writes it, with `conflicted` if any field is."""
         fields = dict(zip(JSON_FIELDS, structs.astuple(self), strict=False))
         if self.conflicted:

@@ -4,9 +4,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from knowlvcs.knowledge.fields import CONTENT_FIELDS, LIFECYCLE_FIELDS, content_of, is_link
+from knowlvcs.knowledge.fields import CONTENT_FIELDS, LIFECYCLE_FIELDS, Values, content_of, is_link
 from knowlvcs.knowledge.keys import CONTENT, ITEMS, LIFECYCLE, RECORD, SKILL_RECORD, TOMBSTONE
-from knowlvcs.knowledge.record import Record, Tombstone, files_of_new
+from knowlvcs.knowledge.record import Record, Tombstone, Writes, files_of_new
 from knowlvcs.objects import codec
 from knowlvcs.objects.envelope import ObjectId, Objects
 
@@ -20,12 +20,12 @@ class Body(Struct, omit_defaults=True, kw_only=True, rename="camel", forbid_unkn
 
     created_at: str
     files: dict[str, list[str] | None] | None = None
-    losers: dict[str, dict[str, Any]] = {}
+    losers: dict[str, Writes] = {}
     parts: str
     stamp: str
     stamps: dict[str, str] = {}
     updated_at: str
-    values: dict[str, Any]
+    values: Values
     version: int
 
 
@@ -40,7 +40,7 @@ class Records:
 
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
-        self._lifecycles: dict[ObjectId, dict[str, Any]] = {}
+        self._lifecycles: dict[ObjectId, Values] = {}
         self._lifecycle_ids: dict[tuple[Any, ...], ObjectId] = {}
         self._last_content: tuple[object, ObjectId] | None = None
 
@@ -71,13 +71,13 @@ class Records:
             links[len(parts) - 1] if "a" in parts else None,
         )
 
-    def _load_lifecycle(self, oid: ObjectId) -> dict[str, Any]:
+    def _load_lifecycle(self, oid: ObjectId) -> Values:
         status, freshness, successor, origin, visibility = decode_lifecycle(self._objects.get(oid).body)
         values = ([status, successor], freshness, origin, visibility)
         self._lifecycles[oid] = dict(zip(LIFECYCLE_FIELDS, values, strict=True))
         return self._lifecycles[oid]
 
-    def put_content(self, values: dict[str, Any]) -> ObjectId:
+    def put_content(self, values: Values) -> ObjectId:
         """An imported item's text comes twice in a row, for its assertion and for its record."""
         content = content_of(values)
         if not self._last_content or self._last_content[0] != content:
@@ -108,7 +108,7 @@ class Records:
         return put(RECORD if key.startswith(ITEMS) else SKILL_RECORD, links, body)
 
 
-def body_of(record: Record, attributes: dict[str, Any], parts: str, links: list[ObjectId]) -> bytes:
+def body_of(record: Record, attributes: Values, parts: str, links: list[ObjectId]) -> bytes:
     """The canonical body. Values that are links move from `attributes` to the end of `links`."""
     losers = record.losers
     if bytes in map(type, attributes.values()):

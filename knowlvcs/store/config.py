@@ -13,6 +13,7 @@ from knowlvcs.files import refuse_lockout, replacing
 from knowlvcs.locks import locked
 from knowlvcs.objects import codec
 from knowlvcs.objects.db.generations import POINTER_FILE
+from knowlvcs.results import Json
 from knowlvcs.unicode import decode_text
 
 CONFIG_FILE = "config.json"
@@ -49,16 +50,7 @@ SETTINGS = {
 }
 
 _KIND_NAMES = {str: "text", bool: "true or false", int: "a whole number above 0", list: "a list of texts"}
-_TRUTHS = {
-    "true": True,
-    "yes": True,
-    "on": True,
-    "1": True,
-    "false": False,
-    "no": False,
-    "off": False,
-    "0": False,
-}
+_TRUTHS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 
 
 def _setting(key: str) -> Setting:
@@ -107,7 +99,7 @@ def _as_meant(key: str, value: Any) -> Any:
     return parse_value(key, [value.strip()]) if value.strip() else None
 
 
-def _flatten(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flatten(tree: Json, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in tree.items():
         if isinstance(value, dict):
             yield from _flatten(value, f"{prefix}{name}.")
@@ -125,7 +117,7 @@ def _parse(text: str) -> Any:
         raise ValueError(str(error).replace(found[0], f" (line {line})")) from None
 
 
-def read_json_object(path: Path) -> dict[str, Any]:
+def read_json_object(path: Path) -> Json:
     """A small file that people may edit. A missing or blank one is empty."""
     try:
         text = decode_text(path.read_bytes())
@@ -143,7 +135,7 @@ def read_json_object(path: Path) -> dict[str, Any]:
     return value
 
 
-def write_json_object(path: Path, value: dict[str, Any]) -> None:
+def write_json_object(path: Path, value: Json) -> None:
     import json
 
     with replacing(path) as file:

@@ -60,10 +60,8 @@ def changes_for(given: Mapping[str, Any], current: Values) -> Values:
     if clean.get("affectedPaths"):
         changes["affectedPaths"] = [path.replace("\\", "/") for path in clean["affectedPaths"]]
     if "status" in clean:
-        changes["status"] = [
-            clean["status"],
-            current["status"][1] if clean["status"] == "superseded" else None,
-        ]
+        successor = current["status"][1] if clean["status"] == "superseded" else None
+        changes["status"] = [clean["status"], successor]
     if "tags" in clean:
         changes |= retag(current, clean["tags"] or [], tags_of(current))
     if not clean.keys().isdisjoint(_CONFLICT_FIELDS):

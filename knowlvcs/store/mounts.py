@@ -36,11 +36,8 @@ def _network_kind(folder: Path) -> str | None:
     if sys.platform == "win32":
         import ctypes
 
-        return (
-            "a share"
-            if ctypes.windll.kernel32.GetDriveTypeW(folder.anchor) == _WINDOWS_REMOTE_DRIVE
-            else None
-        )
+        kind_of_drive = ctypes.windll.kernel32.GetDriveTypeW(folder.anchor)
+        return "a share" if kind_of_drive == _WINDOWS_REMOTE_DRIVE else None
     above = {point: kind for point, kind in _mounts() if folder.is_relative_to(point)}
     kind = above[max(above, key=len)] if above else None
     return kind if kind in _NETWORK else None

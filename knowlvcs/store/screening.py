@@ -21,9 +21,8 @@ def _parts(objects: Objects, key: str, record: Record, old: Record | None = None
     held = old.values if old else {}
     if PACKAGE in record.values:
         kept = read_skill(objects, held[PACKAGE]) if held else []
-        yield screenable(
-            name_in(key), [f for f in read_skill(objects, record.values[PACKAGE]) if f not in kept]
-        )
+        files = read_skill(objects, record.values[PACKAGE])
+        yield screenable(name_in(key), [file for file in files if file not in kept])
         return
     seen = old.writes if old else lambda _: {}
     values = {field: value for field, value in record.values.items() if value not in seen(field).values()}
@@ -31,11 +30,9 @@ def _parts(objects: Objects, key: str, record: Record, old: Record | None = None
     for _, evidence in evidence_of(objects, values):
         yield {"evidence": [evidence.locator, evidence.excerpt, evidence.metadata]}
     known = {oid for _, oid in stored_rows(objects, old.assertions)} if old else set()
+    screened = record.values["content"] if record.assertions else None, held.get("content")
     for _, oid in stored_rows(objects, record.assertions):
-        if oid not in known and (text := text_in(objects, oid)) not in (
-            record.values["content"],
-            held.get("content"),
-        ):
+        if oid not in known and (text := text_in(objects, oid)) not in screened:
             yield {"An earlier assertion's content": text}
 
 

@@ -106,12 +106,8 @@ class Write(View):
         is_merged = before and (after.losers or self.txn.stored_features)
         with self.txn.allowing_large_objects() if is_merged else nullcontext():
             self._staged.setdefault(history, {})[key] = history.state.storage.save(key, after)
-        if (
-            before
-            and before.losers
-            and self.operation not in _CHOOSING
-            and (rivals := dropped_rivals(before, after))
-        ):
+        may_drop_unseen = before and before.losers and self.operation not in _CHOOSING
+        if before and may_drop_unseen and (rivals := dropped_rivals(before, after)):
             self.dropped[key] = rivals
         if history is not self.shared:
             self.follower = None
@@ -242,13 +238,8 @@ class Write(View):
                 copy = self.latest(self.private, key)
                 if copy and is_live(copy) and is_live(self.shared.state.record(key)):
                     self.stage(self.private, key, copy, edit(copy, {EXISTS: False}, self.stamp(copy), MOVED))
-                    self.warnings.append(
-                        Message(
-                            f"{item_id_in(key)} is shared. Its private versions are in ",
-                            action("log", Option("private")),
-                            ".",
-                        )
-                    )
+                    said = f"{item_id_in(key)} is shared. Its private versions are in "
+                    self.warnings.append(Message(said, action("log", Option("private")), "."))
         self.commit_staged()
 
     def _log_destroyed(self) -> None:

@@ -15,14 +15,7 @@ from knowlvcs.knowledge.state import State
 from knowlvcs.objects.commit import tree_of
 from knowlvcs.objects.db.transaction import Transaction
 from knowlvcs.objects.envelope import ObjectId
-from knowlvcs.refs.names import (
-    HISTORIES,
-    PRIVATE_HISTORY,
-    SHARED_HISTORY,
-    History,
-    head_ref,
-    read_ref,
-)
+from knowlvcs.refs.names import HISTORIES, PRIVATE_HISTORY, SHARED_HISTORY, History, head_ref, read_ref
 
 # The reason on the tombstone that sharing leaves in the private history.
 MOVED = "shared"
@@ -99,10 +92,10 @@ class View:
 
     def narrowed(self, name: str | None, kind: History) -> tuple[OpenHistory, str | None]:
         """The history to read and the key to look for, given perhaps an item. That is found in any history."""
-        located = None if name is None else self.find_item_or_skill(name)
-        return located.history if located and kind.travels else self.open(
-            kind
-        ), located.key if located else None
+        if name is None:
+            return self.open(kind), None
+        located = self.find_item_or_skill(name)
+        return located.history if kind.travels else self.open(kind), located.key
 
     def ids_starting(self, prefix: str) -> list[str]:
         keys = {

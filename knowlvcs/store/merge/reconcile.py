@@ -99,13 +99,9 @@ def _undone_work(
         if is_record_key(key) and oid == undoer.trees.lookup(undoer.root, key):
             record, undone, theirs = (state.record(key) for state in (merged, undoer, other))
             earlier = [base.record(key) for base in base_states] or [None]
-            if (
-                record
-                and undone
-                and theirs
-                and is_own_work(theirs, earlier)
-                and is_as_before(undone, earlier)
-            ):
+            if not (record and undone and theirs):
+                continue
+            if is_own_work(theirs, earlier) and is_as_before(undone, earlier):
                 yield key, without_undone(record, undone, theirs, earlier)
 
 
@@ -165,9 +161,6 @@ def reconcile(state: State, merge_id: ObjectId, bases: Sequence[ObjectId]) -> Ob
     result = apply(change for way in ways for change in _unsafe_purges(result, *way))
     if result.root == merge.tree:
         return merge_id
-    fields = {
-        "operation": "reconcile",
-        "time": merge.time,
-        "changed": len(list(merged.trees.diff(merge.tree, result.root))),
-    }
+    changed = len(list(merged.trees.diff(merge.tree, result.root)))
+    fields = {"operation": "reconcile", "time": merge.time, "changed": changed}
     return write_commit(objects, result.root, [merge_id], fields)
