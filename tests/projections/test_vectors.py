@@ -80,7 +80,7 @@ def sql(knowl, statement, *values, file=vectors.VECTORS_FILE):
 
 def rows(knowl):
     return {
-        row[0].decode(): row[1:] for row in sql(knowl, "SELECT id, hash, vector, private, seal FROM vectors")
+        row[0].decode(): row[1:] for row in sql(knowl, "SELECT id, hash, vector, history, seal FROM vectors")
     }
 
 
