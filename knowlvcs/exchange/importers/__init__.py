@@ -1,0 +1,1 @@
+"""Reading what teams already have: decision records, rule files and the memory of other tools."""

@@ -1,0 +1,87 @@
+"""What every importer does: it turns the files of one kind of source into drafts of items."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+from blake3 import blake3
+from msgspec import Struct
+
+from knowlvcs.errors import InvalidInputError
+from knowlvcs.objects import codec
+from knowlvcs.unicode import decode_text
+
+
+class SourceFile:
+    """A file to import. `root` is the top of the checkout, to which names are relative."""
+
+    def __init__(self, path: Path, root: Path) -> None:
+        self.path, self.root = path, root
+        self.is_inside = path.is_relative_to(root)
+        # A file from elsewhere goes by its bare name, since nothing of this machine may reach an item.
+        self.name = path.relative_to(root).as_posix() if self.is_inside else path.name
+
+    @cached_property
+    def data(self) -> bytes:
+        return self.path.read_bytes()
+
+    @cached_property
+    def text(self) -> str:
+        """With every line ending as a line feed."""
+        try:
+            return decode_text(self.data).replace("\r\n", "\n").replace("\r", "\n")
+        except UnicodeDecodeError as error:
+            line = 1 + error.object[: error.start].count(b"\n")
+            raise self.error(line, "it is not UTF-8 or UTF-16 text", "Save it as UTF-8.") from None
+
+    def error(self, line: int, fault: str, hint: str = "Nothing was imported.") -> InvalidInputError:
+        return InvalidInputError(f"{self.name}, line {line}: {fault}.", hint)
+
+
+class Draft(Struct, frozen=True):
+    """An item as its source has it. `line` is where it starts, and times are in the store's form."""
+
+    id: str
+    file: SourceFile
+    line: int
+    category: str
+    title: str
+    content: str
+    reasoning: str | None = None
+    alternatives: Sequence[str] = ()
+    tags: Sequence[str] = ()
+    paths: Sequence[str] = ()
+    status: str = "active"
+    superseded_by: str | None = None
+    created_at: str | None = None
+    updated_at: str | None = None
+    is_private: bool = False
+
+
+class Reading(Struct):
+    """`notes` tell the user what was left out, and why."""
+
+    drafts: list[Draft] = []
+    notes: list[str] = []
+
+
+class Importer(Protocol):
+    """A module can be one. `NAME` is what `--format` takes, and `TITLE` what a person calls these files."""
+
+    NAME: str
+    TITLE: str
+
+    def find(self, root: Path, files: Sequence[Path]) -> Iterable[Path]:
+        """Where this kind is usually kept in a project, given all of the project's files. It reads little."""
+
+    def claims(self, file: SourceFile) -> bool:
+        """Whether the file is of this kind."""
+
+    def read(self, files: Sequence[SourceFile]) -> Reading:
+        """All files of this kind in one import come together, since they may refer to each other."""
+
+
+def item_id(*identity: object) -> str:
+    """The id that everyone gets for one thing in one source, so that their imports unite."""
+    return blake3(codec.compact(identity)).hexdigest(8)
