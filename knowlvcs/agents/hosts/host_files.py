@@ -50,6 +50,15 @@ def _parse(host: AgentHost, text: str) -> Any:
     return json_text.parse(text, comments=host.syntax == "jsonc")
 
 
+def _differences(held: Json, wanted: Json) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """The smallest members to set, so that the comments on the others stay."""
+    for key, value in wanted.items():
+        if isinstance(value, dict) and isinstance(held.get(key), dict):
+            yield from (((key, *path), inner) for path, inner in _differences(held[key], value))
+        elif held.get(key) != value:
+            yield (key,), value
+
+
 class ConfigFile(HostFile):
     """A host's config. `entry` is the server that is registered under our name, or None."""
 
@@ -83,8 +92,8 @@ class ConfigFile(HostFile):
             elif afresh:
                 text = json_text.with_member(text, (host.section, SERVER_NAME), changes)
             else:
-                for key, value in changes.items():
-                    text = json_text.with_member(text, (host.section, SERVER_NAME, key), value)
+                for path, value in _differences(self.entry, changes):
+                    text = json_text.with_member(text, (host.section, SERVER_NAME, *path), value)
             if _parse(host, text) == wanted:
                 return mark + text.encode(encoding)
         except ValueError:

@@ -14,7 +14,8 @@ class AgentHost(Struct, frozen=True):
     """`section` is the config's table of servers. The host reads the first of `instructions` that exists.
 
     `settings` go in our entry beside the command, and `options` before `serve`. `tool_lists` are the
-    keys with which an entry allows only some tools, and bars some.
+    keys with which an entry allows only some tools, and bars some. `passing` are the settings of a team's
+    entry that hand the server what it needs to reach a remote, in a host that withholds it.
     """
 
     title: str
@@ -28,7 +29,10 @@ class AgentHost(Struct, frozen=True):
     options: tuple[str, ...] = ()
     tool_lists: tuple[str, str] | None = None
     hook_files: tuple[str, ...] = ()
+    passing: Json = {}
 
+
+_PROXIES = ("HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "all_proxy", "no_proxy")
 
 HOSTS = {
     "claude": AgentHost(
@@ -65,6 +69,8 @@ HOSTS = {
         "Start it again, and trust this project.",
         tool_lists=("enabled_tools", "disabled_tools"),
         hook_files=(".codex/hooks.json",),
+        # It passes over those that are not set.
+        passing={"env_vars": ["SSH_AUTH_SOCK", "KNOWL_HOME", *_PROXIES]},
     ),
     "vscode": AgentHost(
         "VS Code",
@@ -85,6 +91,8 @@ HOSTS = {
         "GEMINI.md",
         "Start it again, and trust this folder.",
         tool_lists=("includeTools", "excludeTools"),
+        # It passes the others by itself. Naming one that is not set would give it "$NAME" for a value.
+        passing={"env": {"SSH_AUTH_SOCK": "$SSH_AUTH_SOCK"}},
     ),
 }
 

@@ -50,7 +50,7 @@ def how_to_get(program: str) -> str:
     return f"Put `{program}` on your PATH{', as pipx does' if program == PORTABLE else ''}."
 
 
-def _on_every_path() -> bool:
+def on_every_path() -> bool:
     """Whether `knowlvcs` is on the PATH outside virtual environments, which an editor does not activate."""
     folders = [folder for folder in os.get_exec_path() if os.path.isabs(folder)]
     lasting = [folder for folder in folders if not Path(folder).parent.joinpath("pyvenv.cfg").exists()]
@@ -60,4 +60,4 @@ def _on_every_path() -> bool:
 def command_here() -> list[str]:
     """The command that starts knowl. A bare name is preferred, since the config is likely to be committed."""
     # -P keeps the project's own files off the import path.
-    return [PORTABLE] if _on_every_path() else [sys.executable, "-P", "-m", "knowlvcs"]
+    return [PORTABLE] if on_every_path() else [sys.executable, "-P", "-m", "knowlvcs"]

@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
-from knowlvcs.agents.hosts import launch
+from knowlvcs.agents.hosts import launch, team_entry
 from knowlvcs.agents.hosts.host_files import ConfigFile, HostFile, InstructionsFile
-from knowlvcs.agents.hosts.known_hosts import SERVER_NAME, AgentHost, host_named
-from knowlvcs.errors import InvalidInputError
+from knowlvcs.agents.hosts.known_hosts import HOSTS, SERVER_NAME, AgentHost, host_named
+from knowlvcs.errors import InvalidInputError, KnowlError
 from knowlvcs.files import ANYONE_FILE, make_folder, replace_file
 from knowlvcs.results import Result
 
@@ -73,20 +74,22 @@ def _still_good(entry: Any, root: Path, command: list[str]) -> bool:
 
 
 def _registration(
-    root: Path, name: str, host: AgentHost, config: ConfigFile, replace: bool
+    root: Path, name: str, host: AgentHost, config: ConfigFile, *, replace: bool, team: bool
 ) -> tuple[str, bytes, list[str]]:
     """What happens to the entry, the config's bytes after that, and the command that it then holds."""
-    command = launch.command_here()
+    command = [launch.PORTABLE] if team else launch.command_here()
     words = [*command, *host.options, "serve"]
     start = {"command": words[0], "args": words[1:]}
-    entry = {**host.settings, **start}
+    entry = {**host.settings, **start, **(host.passing if team else {})}
     if config.entry is None:
         return "added", config.with_entry(entry, afresh=True), words
     if replace and config.entry != entry:
         return "replaced", config.with_entry(entry, afresh=True), words
     if launch.owner_of(config.entry) != "ours":
         raise _taken(name, config)
-    if _still_good(config.entry, root, command):
+    if team and (changes := team_entry.changes_for(host, config)):
+        return "updated", config.with_entry(changes, afresh=False), launch.words_of(config.entry | changes)
+    if team or _still_good(config.entry, root, command):
         return "unchanged", config.data, launch.words_of(config.entry)
     return "updated", config.with_entry(start, afresh=False), words
 
@@ -99,13 +102,26 @@ def _missing_program(root: Path, config: ConfigFile) -> str | None:
     return f"It starts with {program}, which is not on this machine. {launch.how_to_get(program)}"
 
 
-def plan(root: Path, names: Sequence[str], *, replace: bool = False) -> Plan:
-    """Every file is read and checked before any is written, so a refusal changes nothing."""
+def set_up_hosts(root: Path) -> list[str]:
+    """The names of the hosts whose config has our server. A config that cannot be read is passed over."""
+    names = []
+    for name, host in HOSTS.items():
+        with suppress(KnowlError, OSError):
+            if launch.owner_of(ConfigFile(root, host).entry) == "ours":
+                names.append(name)
+    return names
+
+
+def plan(root: Path, names: Sequence[str], *, replace: bool = False, team: bool = False) -> Plan:
+    """Every file is read and checked before any is written, so a refusal changes nothing.
+
+    With `team`, the configs are fit to commit, even if that keeps the server from starting here.
+    """
     planned = Plan({}, [])
     for name in dict.fromkeys(names):
         host = host_named(name)
         config = ConfigFile(root, host)
-        registration, registered, words = _registration(root, name, host, config, replace)
+        registration, registered, words = _registration(root, name, host, config, replace=replace, team=team)
         instructions = InstructionsFile(root, host, config)
         noted = instructions.with_note()
         for file, data in ((config, registered), (instructions, noted)):
@@ -119,6 +135,9 @@ def plan(root: Path, names: Sequence[str], *, replace: bool = False) -> Plan:
             "unchanged" if noted == instructions.data else "updated" if instructions.has_note() else "added"
         )
         warning = _missing_program(root, config) if registration == "unchanged" else None
+        if team:
+            kept = config.entry if registration in ("updated", "unchanged") else {}
+            warning = team_entry.warning_for(kept, words[0]) or warning
         server = config.name, registration, words, launch.is_portable(words[0]), warning
         planned.reports.append(HostSetUp(name, host.title, *server, instructions.name, note, host.next_step))
     return planned

@@ -21,7 +21,12 @@ def with_table(text: str, section: str, name: str, values: Json, *, afresh: bool
     dotted = any(key and key.key == section and key.is_dotted() for key, _ in document.body)
     tables = document.setdefault(section, tomlkit.table(is_super_table=True))
     if not afresh:
-        tables[name].update(values)
+        for key, value in values.items():
+            held = tables[name].get(key)
+            if isinstance(held, list) and value[: len(held)] == held:
+                held.extend(value[len(held) :])
+            else:
+                tables[name][key] = value
     elif dotted:  # A header among dotted keys would take in the keys that follow it.
         tables[name] = tomlkit.inline_table()
         tables[name].update(values)
