@@ -36,9 +36,9 @@ from knowlvcs.store import location
 from knowlvcs.store.host import Host
 from knowlvcs.store.merge.fetched_erasures import note_erasures, unmerged_erasures
 from knowlvcs.store.merge.heads import Divergence, check_policy
-from knowlvcs.store.merge.unrelated import with_consent
+from knowlvcs.store.merge.unrelated import refuse_unless_related, with_consent
 from knowlvcs.store.project import Project
-from knowlvcs.store.seam import Write
+from knowlvcs.store.seam import AUTO_PULL, Write
 
 __all__ = [
     "Address",
@@ -122,11 +122,14 @@ def _pull(
     policy: str,
     dry_run: bool,
     patches: bool,
+    unasked: bool,
 ) -> MergeReport:
     def attempt(agreed: bool) -> MergeReport:
-        with writing(project, "pull", dry_run=dry_run) as write:
+        with writing(project, AUTO_PULL if unasked else "pull", dry_run=dry_run) as write:
             _download(write, remote, head, address.name)
-            report = merge_and_report(write, head, policy, agreed=agreed, patches=patches)
+            if unasked:
+                refuse_unless_related(write, head)
+            report = merge_and_report(write, head, policy, agreed=agreed or unasked, patches=patches)
             ahead = compare(write.txn, write.shared.head, head).ahead
         return structs.replace(report, remote=address.shown(), ahead=ahead)
 
@@ -134,12 +137,13 @@ def _pull(
 
 
 def pull(
-    project: Project, address: Address, policy: str = "newer", *, dry_run: bool = False, patches: bool = False
+    project: Project, address: Address, policy: str = "newer", *, dry_run: bool = False, patches: bool = False, unasked: bool = False
 ) -> MergeReport:
+    """A pull that is `unasked` never mixes two memories, and `undo` passes over it."""
     check_policy(policy)
     with closing(open_remote(project, address)) as remote:
         return with_broken_rules(
-            project, _pull(project, remote, remote.head(), address, policy, dry_run, patches)
+            project, _pull(project, remote, remote.head(), address, policy, dry_run, patches, unasked)
         )
 
 
@@ -160,7 +164,9 @@ def push(project: Project, address: Address, *, dry_run: bool = False) -> Pushed
     with closing(open_remote(project, address)) as remote:
         theirs = remote.head()
         if not dry_run:
-            return _push(project, remote, theirs, address)
+            with suppress(UnseenHeadError):  # This store's own automatic push may have got in first.
+                return _push(project, remote, theirs, address)
+            return _push(project, remote, remote.head(), address)
         with writing(project, "push", dry_run=True) as write:
             _download(write, remote, theirs, None)
             main = write.shared
@@ -174,7 +180,7 @@ def push(project: Project, address: Address, *, dry_run: bool = False) -> Pushed
 
 
 def sync(
-    project: Project, address: Address, policy: str = "newer", *, dry_run: bool = False, patches: bool = False
+    project: Project, address: Address, policy: str = "newer", *, dry_run: bool = False, patches: bool = False, unasked: bool = False
 ) -> Synced:
     """Pull and push, and again while other pushes get in first."""
     check_policy(policy)
@@ -182,7 +188,7 @@ def sync(
     with closing(open_remote(project, address)) as remote:
         for attempt in range(1, _SYNC_ATTEMPTS + 1):
             head = remote.head()
-            pulls.append(_pull(project, remote, head, address, policy, dry_run, patches))
+            pulls.append(_pull(project, remote, head, address, policy, dry_run, patches, unasked))
             with suppress(UnseenHeadError):
                 pushed = _push(project, remote, head, address) if pulls[-1].applied else None
                 return Synced(with_broken_rules(project, combine(pulls)), pushed, attempt)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 
+from knowlvcs.app.team import auto_sync
 from knowlvcs.errors import KnowlError
 from knowlvcs.history.side_effects import about_orphans, about_rivals
 from knowlvcs.projections.indexes import with_index
@@ -11,6 +12,9 @@ from knowlvcs.projections.listing import catch_up
 from knowlvcs.projections.search.bulk_feed import BulkFeed
 from knowlvcs.store import seam
 from knowlvcs.store.project import Project
+
+# These bring nothing of this machine's own to send, or promise to send nothing.
+_UNSENT = ("pull", "clone", seam.AUTO_PULL, seam.FOUNDING)
 
 
 @contextmanager
@@ -30,6 +34,8 @@ def writing(
         if feed and write.follower and write.moved:
             feed.commit(write)
     if write.moved:
+        if write.moved_shared and operation not in _UNSENT:
+            auto_sync.start_soon(project)
         catch_up(project, write.changed)
         with suppress(KnowlError, OSError):  # Nothing that follows a write may fail it.
             for warning in chain(about_rivals(project, write.dropped), about_orphans(project, write.deleted)):

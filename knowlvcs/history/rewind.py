@@ -24,7 +24,7 @@ from knowlvcs.refs.ancestry import holds, walk
 from knowlvcs.refs.names import History, Move, history_of, reflog
 from knowlvcs.results import Result
 from knowlvcs.store.merge.fetched_erasures import note_erasures
-from knowlvcs.store.seam import Write
+from knowlvcs.store.seam import AUTO_PULL, Write
 from knowlvcs.store.view import MOVED, Located, OpenHistory
 
 LISTED_CHANGES = 50
@@ -194,7 +194,7 @@ def _ends(move: Move) -> tuple[ObjectId | None, ObjectId]:
 
 def _is_beginning(write: Write, move: Move) -> bool:
     """Whether an empty history took on commits from elsewhere. Those are not this machine's to take back."""
-    if move.old or move.operation == "receive":
+    if move.old or move.operation in ("receive", AUTO_PULL):
         return False
     first = read_commit(write.txn, parse_id(move.new))
     return bool(first.parents) or (first.operation, first.time) != (move.operation, move.time)
@@ -213,7 +213,7 @@ def _operations(write: Write) -> Iterator[list[Move]]:
             return
         undone.add(move.undoes)
         # "receive" is another machine's push into this store.
-        if move.operation not in ("undo", "receive") and move.number not in undone:
+        if move.operation not in ("undo", "receive", AUTO_PULL) and move.number not in undone:
             old, new = _ends(move)
             if move.operation in _REWINDS or tree_of(write.txn, old) != tree_of(write.txn, new):
                 yield moves

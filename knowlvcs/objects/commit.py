@@ -24,6 +24,7 @@ class Commit(Struct, frozen=True, gc=False):
     client: str | None
     changed: int | None
     target: str | None
+    project: str | None = None  # The team's project id, in the first commit that was made under it.
 
     @property
     def is_merge(self) -> bool:
@@ -39,6 +40,7 @@ class _Body(Struct):
     client: str | None = None
     changed: int | None = None
     target: str | None = None
+    project: Any = None
 
 
 _decode_body = codec.Decoder(_Body)
@@ -58,6 +60,7 @@ def parse_commit(oid: ObjectId, stored: Object) -> Commit:
         body.client,
         body.changed,
         body.target,
+        body.project if isinstance(body.project, str) else None,
     )
 
 

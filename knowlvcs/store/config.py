@@ -1,8 +1,8 @@
-"""A project's settings: `config.json`, whose keys are listed here and nowhere else."""
+"""A project's settings, whose keys are listed here and nowhere else. Those in `config.json` override the team's."""
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,22 +20,31 @@ CONFIG_FILE = "config.json"
 REMOTES_FILE = "remotes.json"
 CONFIG_LOCK_FILE = "config.lock"
 
+CHECKED_OUT, REVIEWED = "checked out", "reviewed"
+
 
 class Setting(Struct, frozen=True):
     kind: type
     default: Any
     about: str
+    team: str | None = None  # Which copy of knowl.toml may set it.
 
 
 SETTINGS = {
     "user.name": Setting(str, None, "The author of commits. Unset: git's user.name, then the login name."),
     "user.machine": Setting(str, None, "The machine name in commits. Unset: the host name."),
-    "vault.path": Setting(
-        str, None, "A folder for Markdown pages, from the project's root. Unset: no vault."
+    "project.id": Setting(str, None, "Stores that began under one id are related. `init --team` picks it.", REVIEWED),
+    "sync.remote": Setting(
+        str, None, "Where the memory is shared: the name of a remote, or its address. Unset: origin.", REVIEWED
     ),
-    "guidance.path": Setting(str, None, "The file with the guidance block, such as AGENTS.md. Unset: none."),
-    "guidance.maxBytes": Setting(int, 8000, "The most that the guidance block may take, markers included."),
-    "search.vector.enabled": Setting(bool, True, "Search by meaning too, once the model is downloaded."),
+    "sync.ref": Setting(str, None, "The git ref that holds it there. Unset: refs/knowl/main.", REVIEWED),
+    "sync.auto": Setting(bool, False, "Pull when an agent starts, and push each write in the background.", REVIEWED),
+    "vault.path": Setting(
+        str, None, "A folder for Markdown pages, from the project's root. Unset: no vault.", CHECKED_OUT
+    ),
+    "guidance.path": Setting(str, None, "The file with the guidance block, such as AGENTS.md. Unset: none.", CHECKED_OUT),
+    "guidance.maxBytes": Setting(int, 8000, "The most that the guidance block may take, markers included.", CHECKED_OUT),
+    "search.vector.enabled": Setting(bool, True, "Search by meaning too, once the model is downloaded.", CHECKED_OUT),
     "search.vector.model": Setting(
         str, "Xenova/all-MiniLM-L6-v2", "An ONNX embedding model: its Hugging Face name, or its folder."
     ),
@@ -53,7 +62,7 @@ _KIND_NAMES = {str: "text", bool: "true or false", int: "a whole number above 0"
 _TRUTHS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 
 
-def _setting(key: str) -> Setting:
+def setting_named(key: str) -> Setting:
     if key not in SETTINGS:
         from difflib import get_close_matches
 
@@ -62,8 +71,8 @@ def _setting(key: str) -> Setting:
     return SETTINGS[key]
 
 
-def _check(key: str, value: Any) -> None:
-    kind: Any = _setting(key).kind
+def check_value(key: str, value: Any) -> None:
+    kind: Any = setting_named(key).kind
     wrong = type(value) is not kind or (kind is int and value <= 0) or (kind is str and not value.strip())
     if wrong or (kind is list and not all(isinstance(member, str) for member in value)):
         raise InvalidInputError(f"{key} must be {_KIND_NAMES[kind]}.")
@@ -79,7 +88,7 @@ def _check(key: str, value: Any) -> None:
 
 def parse_value(key: str, words: list[str]) -> Any:
     """A value as typed on the command line. A list is its members, or one JSON array."""
-    kind = _setting(key).kind
+    kind = setting_named(key).kind
     if kind is list:
         try:
             array = codec.decode(codec.to_bytes(words[0])) if len(words) == 1 else None
@@ -99,10 +108,10 @@ def _as_meant(key: str, value: Any) -> Any:
     return parse_value(key, [value.strip()]) if value.strip() else None
 
 
-def _flatten(tree: Json, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flatten(tree: Json, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in tree.items():
         if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{name}.")
+            yield from flatten(value, f"{prefix}{name}.")
         elif (meant := _as_meant(prefix + name, value)) is not None:
             yield prefix + name, meant
 
@@ -146,17 +155,20 @@ def write_json_object(path: Path, value: Json) -> None:
 class Config:
     """The settings as they were when read. Keys of a later release are kept, and ignored."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, of_team: Callable[[str], Any] = lambda _: None) -> None:
+        self._folder, self._of_team = folder, of_team
         self._path = folder / CONFIG_FILE
-        self.given = dict(_flatten(read_json_object(self._path)))
+        self.given = dict(flatten(read_json_object(self._path)))
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.given or self._of_team(key) is not None
 
     def __getitem__(self, key: str) -> Any:
-        setting = _setting(key)
+        setting = setting_named(key)
         if key not in self.given:
-            return setting.default
+            return setting.default if (value := self._of_team(key)) is None else value
         try:
-            _check(key, self.given[key])
+            check_value(key, self.given[key])
         except InvalidInputError as error:
             raise InvalidInputError(f"In {self._path}, {error}", f"Run `knowl config reset {key}`.") from None
         return self.given[key]
@@ -164,9 +176,9 @@ class Config:
     def set(self, key: str, value: Any) -> None:
         """None resets the key to its default."""
         if value is not None:
-            _check(key, value)
+            check_value(key, value)
         elif key not in self.given:
-            _setting(key)
+            setting_named(key)
         with locked(self._folder / CONFIG_LOCK_FILE):
             given = {**Config(self._folder).given, key: value}
             self.given = {name: given[name] for name in sorted(given) if given[name] is not None}

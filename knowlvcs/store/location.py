@@ -109,3 +109,10 @@ def store_at(path: Path) -> Location | None:
         inside = path.parts[-2:] == STORE_FOLDER.parts
         return Location(path.parent.parent if inside else recorded_root(path) or path, path)
     return None
+
+
+def checkout_of(where: Location) -> Path:
+    """The project's root, or if the search for it began in another git worktree, that worktree's root."""
+    top = git_top(where.start) if where.start and where.start != where.root else None
+    is_linked = top and (top / ".git").is_file() and not where.root.is_relative_to(top)
+    return top if top and is_linked and main_worktree(top) == where.root else where.root

@@ -16,6 +16,7 @@ from knowlvcs.store import location
 from knowlvcs.store.config import Config
 from knowlvcs.store.host import Host
 from knowlvcs.store.location import Location
+from knowlvcs.store.team import Team
 from knowlvcs.store.view import View
 
 IGNORE_FILE = ".gitignore"
@@ -81,11 +82,19 @@ class Project:
         """Knowl 5.9's own database, if this project has one."""
         return next(iter(sorted((self.root / ".knowl").glob("*.db"))), None)
 
+    @cached_property
+    def checkout(self) -> Path:
+        return location.checkout_of(Location(self.root, self.folder, self.start))
+
+    @property
+    def team(self) -> Team:
+        return Team(self.checkout, self.folder)
+
     @property
     def config(self) -> Config:
         """Read afresh, so that a long-running process follows changes."""
         self.check_format()
-        return Config(self.folder)
+        return Config(self.folder, self.team.get)
 
     @cached_property
     def default_author(self) -> str:

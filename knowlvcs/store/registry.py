@@ -43,6 +43,8 @@ STORE_FILES = (
     Entry("telemetry.db*", "Retrieval counts", "store", LOCAL, NO_TEXT),
     Entry("config.json", "Settings", "store", LOCAL, NO_TEXT),
     Entry("remotes.json", "Remotes", "exchange", LOCAL, NO_TEXT),
+    Entry("team.json", "Team settings that await review, and the default branch's", "store", LOCAL, NO_TEXT),
+    Entry("auto-sync.*", "Whether an automatic sync is due, and why the last failed", "app", LOCAL, NO_TEXT),
     Entry("project-root", "With `KNOWL_DIR`, where the project is", "store", LOCAL, NO_TEXT),
     Entry("git-cache", "What each git remote last held", "exchange", LOCAL, "Deleted."),
     Entry(".gitignore", "Keeps the folder out of git", "store", LOCAL, NO_TEXT),
@@ -51,7 +53,7 @@ STORE_FILES = (
 )  # fmt: skip
 
 # The local files that carry over when a damaged store is replaced.
-KEPT_FILES = ("config.json", "remotes.json", "telemetry.db")
+KEPT_FILES = ("config.json", "remotes.json", "team.json", "telemetry.db")
 
 
 def unregistered(folder: Path, txn: Transaction, files: Sequence[Entry]) -> Iterator[str]:

@@ -21,8 +21,12 @@ from knowlvcs.refs.names import PRIVATE, move_ref, read_ref
 from knowlvcs.store import forget_log
 from knowlvcs.store.invariants import check_write
 from knowlvcs.store.project import Project
+from knowlvcs.store.team import PROJECT_ID
 from knowlvcs.store.telemetry import Heat, read_heat
 from knowlvcs.store.view import MOVED, Located, OpenHistory, View
+
+# The operation that puts an existing history under a team's project id, and one that nobody asked for.
+FOUNDING, AUTO_PULL = "init", "auto pull"
 
 _VERY_MANY = 2**32
 # Operations whose very purpose may be to drop one side of a conflict.
@@ -45,7 +49,7 @@ class Write(View):
         self.target: ObjectId | None = None  # The commit that this one reverts or restores.
         self.undoes: int | None = None  # The reflog entry that this write takes back.
         self.changed = 0
-        self.moved = False
+        self.moved = self.moved_shared = False
         # The ids of the items that may hold an exclusive key. An index can tell that without a look at all of them.
         self.holders: Callable[[bytes], Iterable[str]] = self._all_ids
         # It hears of each change to main as it is staged. It is dropped if another history changes too.
@@ -200,6 +204,7 @@ class Write(View):
             "operation": operation,
             "changed": count,
             "target": self.target.hex() if self.target else None,
+            "project": self.config[PROJECT_ID] if parent is None or operation == FOUNDING else None,
         }
         return write_commit(self.txn, root, [parent] if parent else [], fields)
 
@@ -227,6 +232,7 @@ class Write(View):
         if self._destroyed:
             self._log_destroyed()
         self.moved = bool(moved) and not self.dry_run
+        self.moved_shared = self.moved and any(history.travels for history in moved)
 
     def _keep_one_copy(self) -> None:
         """A pull or a rewind can revive an item in one history while it lives in the other. It is then shared."""

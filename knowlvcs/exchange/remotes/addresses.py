@@ -18,11 +18,15 @@ from knowlvcs.locks import locked
 from knowlvcs.paths import with_home
 from knowlvcs.refs.names import check_name, move_ref, read_ref, remote_ref
 from knowlvcs.results import Json
-from knowlvcs.store.config import CONFIG_LOCK_FILE, REMOTES_FILE, read_json_object, write_json_object
+from knowlvcs.store.config import CONFIG_LOCK_FILE, REMOTES_FILE, Config, read_json_object, write_json_object
 from knowlvcs.store.location import store_at
 from knowlvcs.store.project import Project
+from knowlvcs.store.team import PROJECT_ID, TEAM_FILE
 
 DEFAULT_NAME = "origin"
+
+_TEAM_NAME = "team"  # For the team's remote, if another has its name.
+_NAME = r"[\w.+-]+"
 
 
 class Address(Struct, frozen=True):
@@ -52,7 +56,7 @@ def make_address(url: str, name: str | None = None, ref: str | None = None) -> A
     return Address(url, name, None if ref is None else full_ref(ref))
 
 
-def list_remotes(project: Project) -> dict[str, Address]:
+def _added_remotes(project: Project) -> dict[str, Address]:
     path = project.folder / REMOTES_FILE
     remotes = {}
     for name, given in read_json_object(path).items():
@@ -63,6 +67,37 @@ def list_remotes(project: Project) -> dict[str, Address]:
             )
         remotes[name] = Address(url, name, ref)
     return remotes
+
+
+def sync_remote(project: Project) -> Address | None:
+    """The remote that `sync.remote` names. It is looked up each time, so it follows the code's remote.
+
+    An address that is on nothing but a checked-out branch counts only once `knowl init` has been run.
+    """
+    team, added = project.team, _added_remotes(project)
+    config = Config(project.folder, team.get)
+    is_local = "sync.remote" in config.given
+    if not (given := config["sync.remote"] or (config[PROJECT_ID] and not team.is_unknown and DEFAULT_NAME)):
+        return None
+    if is_local and given in added:
+        return added[given]
+    name = team.code_remote if given == DEFAULT_NAME else given
+    if name in team.code_remotes:
+        url = team.code_remotes[name]
+    elif re.fullmatch(_NAME, given) and not (is_local and os.path.exists(project.root / given)):
+        return added.get(given)
+    elif is_local or team.is_reviewed or team.is_own("sync.remote") or given in team.code_remotes.values():
+        name, url = DEFAULT_NAME, given
+    else:
+        return None
+    found = make_address(str(team.root / with_home(url)) if is_path(url) else url, None, config["sync.ref"])
+    same = (one for one in added.values() if (one.url, one.ref or DEFAULT_REF) == (found.url, found.ref or DEFAULT_REF))
+    return next(same, None) or Address(found.url, _TEAM_NAME if name in added else name, found.ref)
+
+
+def list_remotes(project: Project) -> dict[str, Address]:
+    shared = sync_remote(project)
+    return _added_remotes(project) | ({shared.name: shared} if shared and shared.name else {})
 
 
 def add_remote(project: Project, name: str, url: str, ref: str | None = None) -> Address:
@@ -88,6 +123,8 @@ def remove_remote(project: Project, name: str) -> None:
     with locked(project.folder / CONFIG_LOCK_FILE):
         remotes = read_json_object(path)
         if (given := remotes.pop(name, None)) is None:
+            if name in list_remotes(project):
+                raise InvalidInputError(f"{name} is set by sync.remote.", "See `knowl config list`.")
             raise NotFoundError(f"There is no remote named {redacted(name)!r}.", "See `knowl remote list`.")
         with project.database.write() as txn:
             ref = remote_ref(name)
@@ -98,8 +135,12 @@ def remove_remote(project: Project, name: str) -> None:
 
 
 def choose(project: Project, given: str | None) -> Address:
-    """A remote by name, path or URL. With none given: origin, or else the only one."""
-    remotes = list_remotes(project)
+    """A remote by name, path or URL. With none given: that of `sync.remote`, origin, or else the only one."""
+    if given is None and (shared := sync_remote(project)):
+        return shared
+    remotes = _added_remotes(project)
+    if given and given not in remotes and re.fullmatch(_NAME, given):
+        remotes = list_remotes(project)
     if given is None:
         if DEFAULT_NAME in remotes or len(remotes) == 1:
             return remotes.get(DEFAULT_NAME) or remotes.popitem()[1]
@@ -108,13 +149,15 @@ def choose(project: Project, given: str | None) -> Address:
         raise NotFoundError("No remote is set.", _offer_origin(project))
     if given in remotes:
         return remotes[given]
-    if re.fullmatch(r"[\w.+-]+", given) and not os.path.exists(given):
+    if re.fullmatch(_NAME, given) and not os.path.exists(given):
         raise NotFoundError(f"There is no remote named {given!r}.", "See `knowl remote list`.")
     return make_address(given)
 
 
 def _offer_origin(project: Project) -> str:
     """Suggest the code's origin without using it, since all who read the code could then read the memory."""
+    if project.team.exists:
+        return f"Run `knowl init` to use the one in {TEAM_FILE}, or `knowl remote add origin URL`."
     config = GitConfig(project.root)
     if url := next(iter(config.values("remote.origin.url")), None):
         with suppress(InvalidInputError):

@@ -20,7 +20,7 @@ from knowlvcs.store.merge.fetched_erasures import fit_for_main
 from knowlvcs.store.merge.reconcile import reconcile
 from knowlvcs.store.merge.unrelated import ask_before_mixing
 from knowlvcs.store.screening import secrets_in
-from knowlvcs.store.seam import Write
+from knowlvcs.store.seam import AUTO_PULL, Write
 
 POLICIES = ("newer", "skip", "theirs", "fail")
 
@@ -135,7 +135,7 @@ def take_head(write: Write, theirs: ObjectId, policy: str, *, agreed: bool = Fal
             )
         if (summary := summarise(key, old, new)).action not in _UNSEEN:
             arrival.changes.append(summary)
-            if write.operation == "pull" and new and is_live(new):
+            if write.operation in ("pull", AUTO_PULL) and new and is_live(new):
                 _warn_of_secret(write, key, old, new)
     arrival.changes += [summarise_erased(key, "erased") for key in sorted(after.erased - before.erased)]
     if policy == "fail" and arrival.divergent:

@@ -8,10 +8,11 @@ from knowlvcs.knowledge.edits import is_live
 from knowlvcs.knowledge.keys import ERASURES, ITEMS, SKILLS
 from knowlvcs.knowledge.state import State
 from knowlvcs.objects.commit import tree_of
-from knowlvcs.objects.envelope import ObjectId
-from knowlvcs.refs.ancestry import compare
+from knowlvcs.objects.envelope import ObjectId, Objects
+from knowlvcs.refs.ancestry import compare, walk
 from knowlvcs.store.host import Host
 from knowlvcs.store.seam import Write
+from knowlvcs.store.team import PROJECT_ID, TEAM_FILE
 
 T = TypeVar("T")
 
@@ -33,6 +34,10 @@ def _names(state: State) -> set[str]:
     return {key.removeprefix(ERASURES) for key, _ in state.trees.entries(state.root)}
 
 
+def project_ids(objects: Objects, head: ObjectId) -> set[str]:
+    return {commit.project for commit in walk(objects, [head]) if commit.project}
+
+
 def _is_empty(state: State) -> bool:
     return not any(
         is_live(record) for kind in (ITEMS, SKILLS) for _, record in state.records(kind, text=False)
@@ -45,12 +50,36 @@ def strangers(write: Write, theirs: ObjectId) -> str | None:
     if main.head is None or compare(write.txn, main.head, theirs).bases:
         return None
     other = main.state.then(tree_of(write.txn, theirs))
-    if _is_empty(main.state) or _is_empty(other) or _names(main.state) & _names(other):
+    here, there = project_ids(write.txn, main.head), project_ids(write.txn, theirs)
+    if _is_empty(main.state) or _is_empty(other) or here & there:
+        return None
+    if here and there:
+        sign = "began under different project ids"
+    elif _names(main.state).isdisjoint(_names(other)):
+        sign = "share no commit and no item"
+    else:
         return None
     return (
-        "The two memories share no commit and no item, so they may be of different projects.\n"
+        f"The two memories {sign}, so they may be of different projects.\n"
         f"  Here: {_sample(main.state)}\n  There: {_sample(other)}"
     )
+
+
+def refuse_unless_related(write: Write, theirs: ObjectId | None) -> None:
+    """Before a sync that nobody asked for. A common item proves nothing, since any two projects may import one file."""
+    if (ours := write.shared.head) is None or (theirs and compare(write.txn, ours, theirs).bases):
+        return
+    here = project_ids(write.txn, ours)
+    if theirs and here.isdisjoint(project_ids(write.txn, theirs)):
+        raise InvalidInputError(
+            "This store and the remote's memory share no commit and no project id, so they were not mixed.",
+            "If they are of one project, run `knowl sync` once.",
+        )
+    if not theirs and (wanted := write.config[PROJECT_ID]) and wanted not in here:
+        raise InvalidInputError(
+            f"This store began before {TEAM_FILE} came, so its memory is not sent unasked.",
+            "To share it with the team, run `knowl sync` once.",
+        )
 
 
 def ask_before_mixing(write: Write, theirs: ObjectId) -> None:

@@ -1,0 +1,89 @@
+"""Starting an automatic sync, and telling how the last one went. `background` does the work."""
+
+import os
+import sys
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec import Struct
+
+from knowlvcs.errors import KnowlError
+from knowlvcs.files import open_or_make
+from knowlvcs.store.config import Config
+from knowlvcs.store.project import Project
+
+if TYPE_CHECKING:
+    from threading import Thread
+
+# It is there from a write until the process that will send that write begins to sync.
+DUE_FILE = "auto-sync.due"
+FAILURE_FILE = "auto-sync.failed"
+
+# After this long, the process that was to sync is taken for dead.
+_STALE_SECONDS = 10
+# Git, ssh and their login programs must not ask anything, not even in a window.
+_NO_PROMPTS = {"GIT_ASKPASS": "", "SSH_ASKPASS_REQUIRE": "never"}
+
+
+class Failure(Struct, frozen=True):
+    time: str
+    message: str
+
+
+def last_failure(project: Project) -> Failure | None:
+    with suppress(OSError, msgspec.DecodeError):
+        return msgspec.json.decode((project.folder / FAILURE_FILE).read_bytes(), type=Failure)
+    return None
+
+
+def clear_failure(project: Project) -> None:
+    (project.folder / FAILURE_FILE).unlink(missing_ok=True)
+
+
+def may_be_on(project: Project) -> bool:
+    """Where only the code's remote can tell, the background process asks it."""
+    team = project.team
+    config = Config(project.folder, team.get)
+    return bool(config["sync.auto"] if "sync.auto" in config else team.is_unknown)
+
+
+def start(project: Project, *, at_once: bool = False) -> "Thread":
+    """Start a process that outlives this one, and ends after one sync. The thread ends with it."""
+    import subprocess
+    from threading import Thread
+
+    os.close(open_or_make(due := project.folder / DUE_FILE, os.O_WRONLY))
+    os.utime(due)
+    module, places = "knowlvcs.app.team.background", map(str, (project.root, project.folder, project.checkout))
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", module, *places, "now" if at_once else "soon"],
+        cwd=project.root,
+        env=os.environ | _NO_PROMPTS,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+    )
+    (waiting := Thread(target=process.wait, daemon=True)).start()
+    return waiting
+
+
+def start_soon(project: Project) -> None:
+    """Have what was just written sent, if `sync.auto` is on. It neither waits nor fails."""
+    with suppress(OSError):
+        if abs(time.time() - (project.folder / DUE_FILE).stat().st_mtime) < _STALE_SECONDS:
+            return
+    try:
+        if may_be_on(project):
+            start(project)
+    except (KnowlError, OSError) as error:
+        project.host.warn(f"This was not sent to the team. {error}")
+
+
+def retry(project: Project) -> None:
+    """Try again if the last automatic sync failed or was cut off."""
+    if last_failure(project) or (project.folder / DUE_FILE).exists():
+        start_soon(project)

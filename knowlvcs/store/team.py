@@ -1,0 +1,243 @@
+"""The settings that a team shares: `knowl.toml`, which comes with the code and is therefore not trusted.
+
+Those that decide where memory goes are read from the default branch of the code's remote. So they pass
+code review, and to check out a stranger's branch changes none of them.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from knowlvcs.errors import InvalidInputError
+from knowlvcs.files import ANYONE_FILE, replace_file
+from knowlvcs.paths import is_reserved
+from knowlvcs.results import Json
+from knowlvcs.store.config import REVIEWED, SETTINGS, check_value, flatten, setting_named
+from knowlvcs.unicode import decode_text
+
+TEAM_FILE = "knowl.toml"
+NOTES_FILE = "team.json"
+PROJECT_ID = "project.id"
+
+_HEADING = "# The settings that this team shares for knowl. In a new clone, `knowl init` fetches the memory.\n"
+
+
+class _Notes(Struct):
+    """What this machine knows beyond the code's refs."""
+
+    is_asked: bool = False  # Whether the code's remote has told us of its default branch.
+    branch: str | None = None
+    text: str | None = None  # The file on that branch at the time.
+    # This user's own changes: each value, with the reviewed one that it stands in for until that changes.
+    own: dict[str, tuple[Any, Any]] = {}
+
+
+def _decode(data: bytes, name: str) -> str:
+    try:
+        return decode_text(data)
+    except UnicodeDecodeError as error:
+        line = 1 + error.object[: error.start].count(b"\n")
+        raise InvalidInputError(f"{name}, line {line}: it is not Unicode text.", "Save it as UTF-8.") from None
+
+
+def _parse(text: str, name: str) -> Json:
+    import tomllib
+
+    try:
+        return dict(flatten(tomllib.loads(text)))
+    except tomllib.TOMLDecodeError as error:
+        fault, place = str(error).partition(" (at ")[0], re.search(r"\(at line (\d+)", str(error))
+        line = int(place[1]) if place else text.rstrip().count("\n") + 1
+    if marker := re.search(r"(?m)^(<{7}|={7}|>{7})", text):
+        fault, line = "a merge has left its markers here", text.count("\n", 0, marker.start()) + 1
+    raise InvalidInputError(f"{name}, line {line}: {fault[0].lower()}{fault[1:]}.", "Correct it, and commit that.")
+
+
+class Team:
+    """The team's settings, as the checkout at `root` and the store in `folder` have them now."""
+
+    def __init__(self, root: Path, folder: Path) -> None:
+        self.root, self.path = root, root / TEAM_FILE
+        self._folder, self._notes_path = folder, folder / NOTES_FILE
+        # Without either file, no git command is run.
+        self.exists = os.path.lexists(self.path) or os.path.exists(self._notes_path)
+
+    @cached_property
+    def _notes(self) -> _Notes:
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            return msgspec.json.decode(self._notes_path.read_bytes(), type=_Notes)
+        return _Notes()
+
+    def save_notes(self) -> None:
+        """From now on the reviewed settings hold even on a branch that lacks the file."""
+        replace_file(self._notes_path, msgspec.json.encode(self._notes), durable=False)
+
+    @cached_property
+    def _text(self) -> str | None:
+        if self.path.is_symlink():
+            raise InvalidInputError(f"{TEAM_FILE} is a symbolic link.", "Put the file itself there.")
+        return _decode(self.path.read_bytes(), TEAM_FILE) if self.path.exists() else None
+
+    @cached_property
+    def _working(self) -> Json:
+        return _parse(self._text, TEAM_FILE) if self._text else {}
+
+    @cached_property
+    def code_remotes(self) -> dict[str, str]:
+        from knowlvcs.checkout.default_branch import code_remotes
+
+        return code_remotes(self.root)
+
+    @cached_property
+    def code_remote(self) -> str | None:
+        from knowlvcs.checkout.default_branch import main_remote
+
+        return main_remote(self.code_remotes)
+
+    @cached_property
+    def _tracked(self) -> tuple[bool, str | None]:
+        """Whether git has the default branch here, and the file on it."""
+        from knowlvcs.checkout.default_branch import file_at, has_revision
+
+        for branch in filter(None, ("HEAD", self._notes.branch) if self.code_remote else ()):
+            ref = f"refs/remotes/{self.code_remote}/{branch}"
+            if (data := file_at(self.root, ref, TEAM_FILE)) is not None:
+                return True, _decode(data, self._reviewed_name)
+            if has_revision(self.root, ref):
+                return True, None
+        return False, None
+
+    @property
+    def _reviewed_name(self) -> str:
+        return f"{TEAM_FILE} on the default branch of {self.code_remote}"
+
+    @property
+    def _reviewed(self) -> Json | None:
+        """None while the default branch has no such file."""
+        is_tracked, text = self._tracked
+        if text is None and (self._text is not None or not is_tracked):  # Git's copy may be out of date.
+            text = self._notes.text
+        return None if text is None else _parse(text, self._reviewed_name)
+
+    @property
+    def is_reviewed(self) -> bool:
+        return self._reviewed is not None
+
+    @property
+    def is_unknown(self) -> bool:
+        """Whether only the code's remote can tell what is in force, as in a shallow clone of one branch."""
+        return self.exists and bool(self.code_remote) and not (self._tracked[0] or self._notes.is_asked)
+
+    def ask_remote(self) -> None:
+        """Read the file from the default branch over the network, unless git has it here."""
+        from knowlvcs.checkout.default_branch import ask_for_default_branch, file_at
+
+        if self.exists and self.code_remote and self._tracked[1] is None:
+            branch, commit = ask_for_default_branch(self.root, self.code_remote) or (None, None)
+            data = file_at(self.root, commit, TEAM_FILE) if commit else None
+            notes = self._notes
+            notes.is_asked, notes.branch = True, branch
+            notes.text = None if data is None else _decode(data, self._reviewed_name)
+            del self._tracked
+
+    def look_on_default_branch(self) -> None:
+        """Count the file there, though this branch lacks it and no store has seen it."""
+        self.exists = self.exists or self._tracked[1] is not None
+
+    def is_own(self, key: str) -> bool:
+        """Whether this user's change to a reviewed setting still stands."""
+        if key in self._notes.own and self._notes.own[key][1] != (self._reviewed or {}).get(key):
+            del self._notes.own[key]
+            with suppress(OSError):
+                self.save_notes()
+        return key in self._notes.own
+
+    def get(self, key: str) -> Any:
+        """None if the team has not set it."""
+        if not (self.exists and SETTINGS[key].team):
+            return None
+        name = TEAM_FILE
+        if SETTINGS[key].team != REVIEWED:
+            value = self._working.get(key)
+        elif self.is_own(key):
+            value = self._notes.own[key][0]
+        elif (reviewed := self._reviewed) is not None:
+            value, name = reviewed.get(key), self._reviewed_name
+        else:
+            value = None if self.is_unknown and key != PROJECT_ID else self._working.get(key)
+        try:
+            self._check(key, value)
+        except InvalidInputError as error:
+            raise InvalidInputError(f"In {name}, {error.cause}", error.hint or "Correct it there.") from None
+        return value
+
+    def _check(self, key: str, value: Any) -> None:
+        if value is None:
+            return
+        check_value(key, value)
+        if key == "sync.remote":
+            if not re.fullmatch(r"\w[\w.+-]*|(https?|ssh)://\S+|\w[\w.@-]+:(?![:/\\]/?/|:)\S+", value):
+                raise InvalidInputError(
+                    "sync.remote must name one of the code's git remotes, or be an https, http or ssh address."
+                )
+            if re.match(r"https?://[^/]*@", value):
+                raise InvalidInputError("sync.remote holds a login.", "Leave that to git's credential helper.")
+        elif key.endswith(".path"):
+            path = Path() if "\0" in value else Path(os.path.realpath(self.root / value))
+            is_relative = not (PureWindowsPath(value).anchor or value.startswith("~"))
+            if not (is_relative and self.root in path.parents) or is_reserved(path, self.root, self._folder):
+                raise InvalidInputError(f"{key} must be a relative path inside the project, and not in .git.")
+            if key == "guidance.path" and not (value.lower().endswith(".md") and path.suffix.lower() == ".md"):
+                raise InvalidInputError("guidance.path must end in .md.")
+
+    def warnings(self) -> Iterator[str]:
+        """One for each key that is ignored. A file that does not parse raises its error."""
+        for key in {**self._working, **(self._reviewed or {})} if self.exists else ():
+            if key not in SETTINGS:
+                yield f"{TEAM_FILE} has the key {key}, which this release does not know. It is ignored."
+            elif not SETTINGS[key].team:
+                yield f"{TEAM_FILE} has the key {key}, which only this machine can set. It is ignored."
+
+    def adopt(self, changes: Json) -> None:
+        """Put changes in force on this machine, ahead of their review."""
+        reviewed = self._reviewed or {}
+        for key, value in changes.items():
+            if SETTINGS[key].team == REVIEWED:
+                self._notes.own[key] = value, reviewed.get(key)
+        self.save_notes()
+
+    def text_with(self, changes: Json) -> str:
+        """The file with these values, and without those that are None. Its comments and layout stay."""
+        import tomlkit
+
+        for key, value in changes.items():
+            if not setting_named(key).team:
+                raise InvalidInputError(f"{key} is for each machine to set, and cannot be in {TEAM_FILE}.")
+            self._check(key, value)
+        _ = self._working  # Its error names the line.
+        document = tomlkit.parse(_HEADING if self._text is None else self._text)
+        for key, value in changes.items():
+            *tables, name = [key] if key in document else key.split(".")
+            holder: Any = document
+            for table in tables:
+                holder = holder.setdefault(table, {}) if value is not None else holder.get(table, {})
+                if not isinstance(holder, dict):
+                    raise InvalidInputError(f"In {TEAM_FILE}, {table} is not a table.", "Correct it there.")
+            if value is None:
+                holder.pop(name, None)
+            else:
+                holder[name] = value
+        text = tomlkit.dumps(document)
+        return re.sub(r"\r?\n", "\r\n", text) if "\r\n" in text else text
+
+    def set(self, changes: Json) -> None:
+        text = self.text_with(changes)
+        self.adopt(changes)
+        replace_file(self.path, text.encode(), mode=ANYONE_FILE)
