@@ -1,14 +1,14 @@
 """Importing a Knowl export: all of it in one write, or none of it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
 
 from msgspec import Struct, structs
 
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.exchange.jsonl import records
-from knowlvcs.exchange.jsonl.frame import Frame, at_line
+from knowlvcs.exchange.jsonl.frame import Frame, Line, at_line
 from knowlvcs.exchange.jsonl.records import FileItem
 from knowlvcs.exchange.jsonl.rules import ImportRules
 from knowlvcs.exchange.merge_report import Counts, DivergentSkill, MergeReport, SkillCounts
@@ -25,6 +25,10 @@ from knowlvcs.store.seam import Write
 _APPLIED = ("inserted", "identical", "updated", "keptLocal", "deleted")
 _TAKEN = ("inserted", "updated")
 _NAMED_TYPES = 10
+_NAMED_ITEMS = 10
+
+# Says where in its source the record with this number is at fault.
+Locate = Callable[[int, InvalidInputError], InvalidInputError]
 
 
 class ImportOptions(Struct, frozen=True):
@@ -35,20 +39,14 @@ class ImportOptions(Struct, frozen=True):
     ignore_checksum: bool = False
     allow_secret: bool = False
     patches: bool = False  # Whether the report has the text of every change.
-
-
-@contextmanager
-def _about_line(number: int) -> Iterator[None]:
-    try:
-        yield
-    except InvalidInputError as error:
-        raise at_line(number, error) from None
+    local: bool = False  # Whether all of it goes to the private history.
 
 
 class _Reader:
     """Gathers each item with the lines that follow it, and hands it to the rules."""
 
-    def __init__(self, rules: ImportRules, options: ImportOptions) -> None:
+    def __init__(self, rules: ImportRules, options: ImportOptions, locate: Locate) -> None:
+        self._locate = locate
         self._rules = rules
         self._options = options
         self._current: FileItem | None = None
@@ -63,6 +61,13 @@ class _Reader:
         self._tombstones: dict[str, tuple[int, str, str | None]] = {}
         self.repaired = 0
         self.unknown_types: Counter[str] = Counter()
+
+    @contextmanager
+    def _about_line(self, number: int) -> Iterator[None]:
+        try:
+            yield
+        except InvalidInputError as error:
+            raise self._locate(number, error) from None
 
     def read(self, number: int, record: Json) -> None:
         kind = record["type"]
@@ -88,7 +93,7 @@ class _Reader:
             else:
                 self.unknown_types[kind[:40]] += 1
         except InvalidInputError as error:
-            raise at_line(number, error) from None
+            raise self._locate(number, error) from None
 
     def _payload(self, record: Json, name: str) -> Json:
         given = records.payload(record, name)
@@ -114,7 +119,7 @@ class _Reader:
     def _finish_item(self) -> None:
         if item := self._current:
             self._current = None
-            with _about_line(item.line):
+            with self._about_line(item.line):
                 self._seen[item.id] = (item.updated_at, self._rules.take_item(item))
 
     def _read_assertion(self, number: int, given: Json) -> None:
@@ -171,37 +176,45 @@ class _Reader:
     def finish(self) -> None:
         self._finish_item()
         for number, step in self._deferred:
-            with _about_line(number):
+            with self._about_line(number):
                 step()
         for item in self._additions.values():
             if (outcome := self._seen[item.id][1]) in _APPLIED:
-                with _about_line(item.line):
+                with self._about_line(item.line):
                     self._rules.attach(item, with_assertions=outcome in _TAKEN)
         for item_id, (number, deleted_at, reason) in self._tombstones.items():
             outlived = self._seen.get(item_id, ("", ""))[0] >= deleted_at
-            with _about_line(number):
+            with self._about_line(number):
                 self._rules.take_tombstone(item_id, deleted_at, reason, outlived)
 
 
 def import_jsonl(write: Write, frame: Frame, options: ImportOptions) -> MergeReport:
     """Import the records, and return Knowl's report. `applied` is false for a dry run or a refusal."""
-    rules, host = ImportRules(write, options.policy, options.mine), write.project.host
-    reader = _Reader(rules, options)
     try:
-        for number, record in host.counting("Importing records", frame):
-            reader.read(number, record)
-        reader.finish()
+        return import_records(write, frame, options, at_line)
     except InvalidInputError:
         frame.verify_rest()
         raise
+
+
+def import_records(
+    write: Write,
+    lines: Iterable[Line],
+    options: ImportOptions,
+    locate: Locate,
+    private_ids: Container[str] = (),
+) -> MergeReport:
+    """Import the records of an export, wherever they were read from."""
+    rules = ImportRules(write, options.policy, options.mine, local=options.local, private_ids=private_ids)
+    reader, host = _Reader(rules, options, locate), write.project.host
+    for number, record in host.counting("Importing records", lines):
+        reader.read(number, record)
+    reader.finish()
     for kind, count in reader.unknown_types.most_common(_NAMED_TYPES):
         host.warn(f"Skipped {count} record(s) of the unknown type {kind!r}.")
     if (more := len(reader.unknown_types) - _NAMED_TYPES) > 0:
         host.warn(f"Skipped the records of {more:,} more unknown type(s).")
-    if rules.handoffs:
-        write.warnings.append(
-            f"{len(rules.handoffs):,} session handoff(s) in the file are private here, so they never sync."
-        )
+    write.warnings.extend(_privacy_warnings(rules))
     report = _report(rules, options, reader.repaired)
     if report.conflicts:
         write.abandon()
@@ -213,6 +226,19 @@ def import_jsonl(write: Write, frame: Frame, options: ImportOptions) -> MergeRep
         ]
         return structs.replace(report, changed=len(changes), changes=changes)
     return report
+
+
+def _privacy_warnings(rules: ImportRules) -> Iterator[str]:
+    if rules.handoffs:
+        yield f"{len(rules.handoffs):,} session handoff(s) in the file are private here, so they never sync."
+    if ids := sorted(rules.shared_already):
+        named = ", ".join(ids[:_NAMED_ITEMS]) + (", ..." if len(ids) > _NAMED_ITEMS else "")
+        yield (
+            f"{len(ids):,} item(s) that should be private are shared here already, and were left as they are: "
+            f"{named}. `knowl erase ID` takes one out of all history."
+        )
+    if rules.skills_left_out:
+        yield f"A skill cannot be private, so these were left out: {', '.join(rules.skills_left_out)}."
 
 
 def _report(rules: ImportRules, options: ImportOptions, repaired: int) -> MergeReport:

@@ -1,6 +1,7 @@
 """Knowl's rules for a file without history: what each item, tombstone and skill does to the store."""
 
 from collections import Counter
+from collections.abc import Container
 from typing import Any
 
 from msgspec import structs
@@ -8,7 +9,14 @@ from msgspec import structs
 from knowlvcs.exchange.jsonl.records import FileItem
 from knowlvcs.history.timeline import versions, written_once
 from knowlvcs.knowledge.assertions import put_rows, stored_rows
-from knowlvcs.knowledge.edits import deliberate, is_live, restorable, visible, with_tombstone
+from knowlvcs.knowledge.edits import (
+    deliberate,
+    is_live,
+    listed_tombstone,
+    restorable,
+    visible,
+    with_tombstone,
+)
 from knowlvcs.knowledge.evidence import Evidence, put_evidence
 from knowlvcs.knowledge.fields import (
     ARCHIVE,
@@ -67,12 +75,22 @@ def _text_files(files: list[SkillFile]) -> dict[str, bytes]:
 
 
 class ImportRules:
-    """Applies records to a write, and counts what they did under Knowl's names."""
+    """Applies records to a write, and counts what they did under Knowl's names.
 
-    def __init__(self, write: Write, policy: str, mine: bool) -> None:
+    All items are private if `local`, and otherwise those in `private_ids`, unless they are shared here already.
+    """
+
+    def __init__(
+        self, write: Write, policy: str, mine: bool, *, local: bool = False, private_ids: Container[str] = ()
+    ) -> None:
         self._write = write
         self._shared = write.shared
         self.handoffs: set[str] = set()
+        self._local, self._private_ids = local, private_ids
+        self._private_keys: set[str] = set()
+        self._has_private = bool(local or private_ids or write.private.head)
+        self.shared_already: set[str] = set()  # The ids of items that should be private.
+        self.skills_left_out: list[str] = []
         self._policy = policy
         self._mine = mine
         self.counts: Counter[str] = Counter()
@@ -81,7 +99,7 @@ class ImportRules:
         self.divergent_skills: list[Divergence] = []
 
     def _history(self, key: str) -> OpenHistory:
-        return self._write.private if key in self.handoffs else self._shared
+        return self._write.private if key in self._private_keys else self._shared
 
     def _latest(self, key: str, *, text: bool = True) -> Record | None:
         return self._write.latest(self._history(key), key, text=text)
@@ -90,6 +108,30 @@ class ImportRules:
         """A handoff is one machine's note to its next session, with that machine's paths, so it is kept private."""
         if _HANDOFF_TAG in values and values["category"] == "state" and not self._shared.state.record(key):
             self.handoffs.add(key)
+            self._private_keys.add(key)
+
+    def _is_marked_private(self, item_id: str) -> bool:
+        return self._local or item_id in self._private_ids
+
+    def _is_shared(self, item_id: str) -> bool:
+        return is_live(self._write.latest(self._shared, ITEMS + item_id, text=False))
+
+    def _is_private(self, item_id: str) -> bool:
+        """Knowl's export has its private items unmarked, so one that is private here stays so."""
+        if not self._is_marked_private(item_id):
+            held = self._write.latest(self._write.private, ITEMS + item_id, text=False)
+            if not held or not (is_live(held) or listed_tombstone(held)):
+                return False
+        return not self._is_shared(item_id)
+
+    def _keep_privacy(self, key: str, item: FileItem) -> None:
+        status, successor = item.values["status"]
+        if self._is_private(item.id):
+            self._private_keys.add(key)
+        elif self._is_marked_private(item.id):
+            self.shared_already.add(item.id)
+        elif successor and key not in self._private_keys and self._is_private(successor):
+            item.values["status"] = [status, None]
 
     def _stamp(self, local: Record | None, time: str, source: bytes) -> str:
         """The stamp for a write from the file. Every machine derives the same one, unless its record is already as late."""
@@ -103,6 +145,8 @@ class ImportRules:
     def take_item(self, item: FileItem) -> str:
         """Apply one item, and return the name of the count that it went into."""
         self._keep_handoff_private(key := ITEMS + item.id, item.values)
+        if self._has_private:
+            self._keep_privacy(key, item)
         outcome = self._take_item(key, item)
         self.counts[outcome] += 1
         return outcome
@@ -130,7 +174,11 @@ class ImportRules:
             and (local.updated_at == item.updated_at or _attributes(ours) == _attributes(theirs))
         ):
             outcome = "identical"
-        elif not self._takes_incoming((item.updated_at, item.version) > (local.updated_at, local.version)):
+            if "steps" in theirs and "steps" not in ours and local.updated_at == item.updated_at:
+                self._add_steps(key, local, item)
+        elif item.id in self.shared_already or not self._takes_incoming(
+            (item.updated_at, item.version) > (local.updated_at, local.version)
+        ):
             self.divergent.append(Divergence(item.id, theirs["title"], "local"))
             outcome = "keptLocal"
         elif blocked:
@@ -142,6 +190,13 @@ class ImportRules:
         if item.evidence:
             self.attach(item, with_assertions=False)
         return outcome
+
+    def _add_steps(self, key: str, local: Record, item: FileItem) -> None:
+        """Knowl's export loses the steps that its database has."""
+        if item.id not in self.shared_already:
+            self._write.screen.check(steps := {"steps": item.values["steps"]})
+            record = overwrite(local, steps, self._write.stamp(local, RESTAMPED_FILE))
+            self._write.stage(self._history(key), key, local, record)
 
     def _holds_as_imported(self, key: str, item: FileItem) -> bool:
         """Whether the item is here as this file gave it. Its stamp is its hash, so the text need not be read."""
@@ -219,6 +274,8 @@ class ImportRules:
 
     def attach(self, item: FileItem, *, with_assertions: bool) -> None:
         """Add evidence, and perhaps assertions, to an item without otherwise changing it."""
+        if item.id in self.shared_already:
+            return
         key = ITEMS + item.id
         local = record = self._latest(key)
         assert local is not None and record is not None
@@ -247,6 +304,10 @@ class ImportRules:
         key = ITEMS + item_id
         if private := self._write.private.state.record(key, text=False):
             self._keep_handoff_private(key, private.values)
+        if self._has_private and self._is_private(item_id):
+            self._private_keys.add(key)
+        elif self._is_marked_private(item_id):
+            return
         if key in self._history(key).state.erased:
             return
         # Free text could name what was deleted, so it goes only to the local forget log.
@@ -271,7 +332,10 @@ class ImportRules:
         self._write.stage(self._history(key), key, local, with_tombstone(record, tombstone), why)
 
     def take_skill(self, name: str, files: list[SkillFile]) -> None:
-        self.skill_counts[self._take_skill(SKILLS + name, name, files)] += 1
+        if self._local:
+            self.skills_left_out.append(name)
+        else:
+            self.skill_counts[self._take_skill(SKILLS + name, name, files)] += 1
 
     def _once_held(self, key: str, texts: dict[str, bytes]) -> bool:
         """Whether a skill once had these files. If so, they were replaced on purpose, whatever the manifest's time says."""

@@ -91,7 +91,11 @@ def sync_remote(project: Project) -> Address | None:
     else:
         return None
     found = make_address(str(team.root / with_home(url)) if is_path(url) else url, None, config["sync.ref"])
-    same = (one for one in added.values() if (one.url, one.ref or DEFAULT_REF) == (found.url, found.ref or DEFAULT_REF))
+    same = (
+        one
+        for one in added.values()
+        if (one.url, one.ref or DEFAULT_REF) == (found.url, found.ref or DEFAULT_REF)
+    )
     return next(same, None) or Address(found.url, _TEAM_NAME if name in added else name, found.ref)
 
 
