@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Literal
 
+from knowlvcs.app.team import standing
 from knowlvcs.errors import NotFoundError
 from knowlvcs.projections.findings import ERROR, OK, WARNING, Checkup, Finding
 from knowlvcs.projections.interface import Rebuilt
@@ -39,6 +40,7 @@ def doctor(project: Project, more: Mapping[str, Check], *, repair: bool = False)
     def viewless(check: Check) -> checks.Check:
         return lambda project, _view: check(project)
 
+    more = {"team": standing.findings, **more}
     findings = checks.examine(
         project, checks.CHECKS | {name: viewless(check) for name, check in more.items()}
     )

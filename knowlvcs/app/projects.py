@@ -3,6 +3,7 @@
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from knowlvcs.checkout.git import git_top
 from knowlvcs.errors import KnowlError
@@ -16,13 +17,18 @@ from knowlvcs.refs.ancestry import compare
 from knowlvcs.refs.names import HISTORIES, read_ref, remote_ref
 from knowlvcs.results import Result
 from knowlvcs.store import location
-from knowlvcs.store.config import REMOTES_FILE, SETTINGS, parse_value, read_json_object
+from knowlvcs.store.config import REMOTES_FILE, SETTINGS, Config, parse_value, read_json_object
 from knowlvcs.store.host import Host
 from knowlvcs.store.project import Project
+from knowlvcs.store.team import TEAM_FILE
 from knowlvcs.store.view import View
 from knowlvcs.upkeep import updates
 
-__all__ = ["SETTINGS"]
+if TYPE_CHECKING:
+    from knowlvcs.app.team.joining import Joined
+    from knowlvcs.app.team.standing import AutoSync
+
+__all__ = ["SETTINGS", "TEAM_FILE"]
 
 # The locks that catching up takes.
 CATCH_UP_LOCKS = ("index.lock", CHECKOUTS_LOCK_FILE)
@@ -33,21 +39,39 @@ class Initialized(Result, frozen=True):
     store: str
     created: bool
     knowl_database: str | None
+    team: "Joined | None" = None
+
+
+def _warn_of_team_file(project: Project) -> None:
+    for warning in project.team.warnings():
+        project.host.warn(warning)
 
 
 def init(
-    start: Path, host: Host | None = None, *, here: bool = False, git_drivers: bool = False
+    start: Path,
+    host: Host | None = None,
+    *,
+    here: bool = False,
+    git_drivers: bool = False,
+    team: bool = False,
 ) -> Initialized:
-    """Make a store, unless the project has one. Without `here`, it goes at the top of the git repository."""
+    """Make a store, unless the project has one. Without `here`, it goes at the top of the git repository.
+
+    Where there is a knowl.toml, it fetches the team's memory. With `team`, it writes one if need be.
+    """
+    from knowlvcs.app.team import joining
     from knowlvcs.checkout.git_drivers import attributes_file, install_drivers
 
     attributes = attributes_file(start) if git_drivers else None
     with Project(location.for_new_store(start, here=here), host) as project:
+        _warn_of_team_file(project)
+        founding = joining.founding_settings(project) if team else None
         created = project.create()
+        joined = joining.found(project, founding) if founding else joining.join(project)
     if attributes:
         install_drivers(attributes)
     knowl = project.knowl_database()
-    return Initialized(str(project.root), str(project.folder), created, str(knowl) if knowl else None)
+    return Initialized(str(project.root), str(project.folder), created, str(knowl) if knowl else None, joined)
 
 
 def root_of(start: Path) -> Path:
@@ -104,6 +128,7 @@ class Status(Result, frozen=True):
     conflicts: int
     remotes: list[Standing]
     update: updates.Update | None = None
+    auto_sync: "AutoSync | None" = None
 
 
 def _standing(view: View, name: str) -> Standing:
@@ -113,7 +138,21 @@ def _standing(view: View, name: str) -> Standing:
     return Standing(name, comparison.ahead, comparison.behind)
 
 
+def _sharing(project: Project) -> "tuple[list[str], AutoSync | None]":
+    """The names of the remotes, and the state of the automatic sync, which is tried again if it failed."""
+    if not (project.team.exists or any(key.startswith("sync.") for key in project.config.given)):
+        return list(read_json_object(project.folder / REMOTES_FILE)), None
+    from knowlvcs.app.team import auto_sync, standing
+    from knowlvcs.exchange.remotes.addresses import list_remotes
+
+    _warn_of_team_file(project)
+    found = list(list_remotes(project)), standing.automatic_sync(project)
+    auto_sync.retry(project)
+    return found
+
+
 def status(project: Project) -> Status:
+    names, automatic = _sharing(project)
     tally, conflicts = with_index(
         project, lambda index: (index.tally(), index.conflict_count() + len(broken_in(index)))
     )
@@ -123,7 +162,7 @@ def status(project: Project) -> Status:
         by_category[category] += count
     with project.read() as view:
         head = view.shared.head
-        remotes = [_standing(view, name) for name in read_json_object(project.folder / REMOTES_FILE)]
+        remotes = [_standing(view, name) for name in names]
         skills = sum(is_live(record) for _, record in view.shared.state.records(SKILLS))
     return Status(
         str(project.root),
@@ -137,20 +176,35 @@ def status(project: Project) -> Status:
         conflicts,
         remotes,
         updates.newer_release(project),
+        automatic,
     )
 
 
 class SettingValue(Result, frozen=True):
-    not_in_json = ("isDefault",)
+    """`origin` is default, team or local."""
+
+    not_in_json = ("origin",)
 
     key: str
     value: object
-    is_default: bool
+    origin: str
+
+
+def _value_of(config: Config, key: str) -> SettingValue:
+    value = config[key]
+    return SettingValue(
+        key, value, "local" if key in config.given else "team" if key in config else "default"
+    )
 
 
 def get_setting(project: Project, key: str) -> SettingValue:
+    return _value_of(project.config, key)
+
+
+def list_settings(project: Project) -> list[SettingValue]:
+    _warn_of_team_file(project)
     config = project.config
-    return SettingValue(key, config[key], key not in config.given)
+    return [_value_of(config, key) for key in SETTINGS]
 
 
 def _with_typed_path(root: Path, key: str, value: str) -> str:
@@ -168,14 +222,26 @@ def _with_typed_path(root: Path, key: str, value: str) -> str:
     return f"./{path}" if key == MODEL and is_hub_name(path) else path
 
 
-def set_setting(project: Project, key: str, words: list[str] | None) -> SettingValue:
-    """`words` are the value as it was typed. None returns the setting to its default."""
+def set_setting(project: Project, key: str, words: list[str] | None, *, team: bool = False) -> SettingValue:
+    """`words` are the value as it was typed. None unsets the setting. With `team`, it is set in knowl.toml."""
     from knowlvcs.projections.files.projection import catch_up_files, check_path
 
     value = None if words is None else parse_value(key, words)
     if isinstance(value, str):
         value = _with_typed_path(project.root, key, value)
     check_path(project, key, value)
-    project.config.set(key, value)
+    if key == "sync.ref" and value:
+        from knowlvcs.exchange.remotes.urls import full_ref
+
+        full_ref(value)
+    if team:
+        project.check_format()
+        project.team.set({key: value})
+        if key in project.config.given:
+            project.host.warn(
+                f"This machine's own value overrides that. `knowl config reset {key}` removes it."
+            )
+    else:
+        project.config.set(key, value)
     catch_up_files(project)
-    return get_setting(project, key) if key in SETTINGS else SettingValue(key, None, True)
+    return get_setting(project, key) if key in SETTINGS else SettingValue(key, None, "default")

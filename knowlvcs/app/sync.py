@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from knowlvcs.app.team import auto_sync
 from knowlvcs.app.writing import writing
 from knowlvcs.errors import InvalidInputError, RemoteError, UnseenHeadError
 from knowlvcs.exchange.bundles.packing import read_bundle, unpack
@@ -21,6 +22,7 @@ from knowlvcs.exchange.remotes.addresses import (
     list_remotes,
     open_remote,
     remove_remote,
+    sync_remote,
 )
 from knowlvcs.exchange.remotes.interfaces import Remote
 from knowlvcs.exchange.remotes.urls import redacted
@@ -137,7 +139,13 @@ def _pull(
 
 
 def pull(
-    project: Project, address: Address, policy: str = "newer", *, dry_run: bool = False, patches: bool = False, unasked: bool = False
+    project: Project,
+    address: Address,
+    policy: str = "newer",
+    *,
+    dry_run: bool = False,
+    patches: bool = False,
+    unasked: bool = False,
 ) -> MergeReport:
     """A pull that is `unasked` never mixes two memories, and `undo` passes over it."""
     check_policy(policy)
@@ -154,6 +162,8 @@ def _push(project: Project, remote: Remote, theirs: ObjectId | None, address: Ad
             raise UnseenHeadError
         commits = compare(view.txn, ours, theirs).ahead
         pushed = ours is not None and remote.replace_head(view.shared)
+    if auto_sync.last_failure(project) and sync_remote(project) in (address, None):
+        auto_sync.clear_failure(project)
     if address.name:
         with project.database.write() as txn:
             _track(txn, address.name, ours, project.host.now(), "push")
@@ -180,7 +190,13 @@ def push(project: Project, address: Address, *, dry_run: bool = False) -> Pushed
 
 
 def sync(
-    project: Project, address: Address, policy: str = "newer", *, dry_run: bool = False, patches: bool = False, unasked: bool = False
+    project: Project,
+    address: Address,
+    policy: str = "newer",
+    *,
+    dry_run: bool = False,
+    patches: bool = False,
+    unasked: bool = False,
 ) -> Synced:
     """Pull and push, and again while other pushes get in first."""
     check_policy(policy)
@@ -208,7 +224,7 @@ def default_folder(source: str) -> Path:
 
 
 def _already_there(root: Path, where: location.Location) -> InvalidInputError:
-    place = root if where == location.at_root(root) else f"KNOWL_DIR ({where.folder})"
+    place = root if where.folder == location.at_root(root).folder else f"KNOWL_DIR ({where.folder})"
     return InvalidInputError(
         f"{place} already has a knowl store.", "Run `knowl pull` there, or name another folder."
     )

@@ -33,18 +33,31 @@ class Setting(Struct, frozen=True):
 SETTINGS = {
     "user.name": Setting(str, None, "The author of commits. Unset: git's user.name, then the login name."),
     "user.machine": Setting(str, None, "The machine name in commits. Unset: the host name."),
-    "project.id": Setting(str, None, "Stores that began under one id are related. `init --team` picks it.", REVIEWED),
+    "project.id": Setting(
+        str, None, "Stores that began under one id are related. `init --team` picks it.", REVIEWED
+    ),
     "sync.remote": Setting(
-        str, None, "Where the memory is shared: the name of a remote, or its address. Unset: origin.", REVIEWED
+        str,
+        None,
+        "Where the memory is shared: the name of a remote, or its address. Unset: origin.",
+        REVIEWED,
     ),
     "sync.ref": Setting(str, None, "The git ref that holds it there. Unset: refs/knowl/main.", REVIEWED),
-    "sync.auto": Setting(bool, False, "Pull when an agent starts, and push each write in the background.", REVIEWED),
+    "sync.auto": Setting(
+        bool, False, "Pull when an agent starts, and push each write in the background.", REVIEWED
+    ),
     "vault.path": Setting(
         str, None, "A folder for Markdown pages, from the project's root. Unset: no vault.", CHECKED_OUT
     ),
-    "guidance.path": Setting(str, None, "The file with the guidance block, such as AGENTS.md. Unset: none.", CHECKED_OUT),
-    "guidance.maxBytes": Setting(int, 8000, "The most that the guidance block may take, markers included.", CHECKED_OUT),
-    "search.vector.enabled": Setting(bool, True, "Search by meaning too, once the model is downloaded.", CHECKED_OUT),
+    "guidance.path": Setting(
+        str, None, "The file with the guidance block, such as AGENTS.md. Unset: none.", CHECKED_OUT
+    ),
+    "guidance.maxBytes": Setting(
+        int, 8000, "The most that the guidance block may take, markers included.", CHECKED_OUT
+    ),
+    "search.vector.enabled": Setting(
+        bool, True, "Search by meaning too, once the model is downloaded.", CHECKED_OUT
+    ),
     "search.vector.model": Setting(
         str, "Xenova/all-MiniLM-L6-v2", "An ONNX embedding model: its Hugging Face name, or its folder."
     ),

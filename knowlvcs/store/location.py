@@ -87,7 +87,11 @@ def _refuse_if_in_use(folder: Path) -> None:
 
 def for_new_store(start: Path, *, here: bool = False) -> Location:
     """Where `init` works: the store of this project, or else the top of its git repository."""
-    start = start.resolve()
+    where = _for_new_store(start.resolve(), here)
+    return Location(where.root, where.folder, start.resolve())
+
+
+def _for_new_store(start: Path, here: bool) -> Location:
     if chosen := _from_environment(start) or (here and at_root(start)):
         _refuse_if_in_use(chosen.folder)
         return chosen

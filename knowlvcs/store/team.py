@@ -26,7 +26,9 @@ TEAM_FILE = "knowl.toml"
 NOTES_FILE = "team.json"
 PROJECT_ID = "project.id"
 
-_HEADING = "# The settings that this team shares for knowl. In a new clone, `knowl init` fetches the memory.\n"
+_HEADING = (
+    "# The settings that this team shares for knowl. In a new clone, `knowl init` fetches the memory.\n"
+)
 
 
 class _Notes(Struct):
@@ -44,7 +46,9 @@ def _decode(data: bytes, name: str) -> str:
         return decode_text(data)
     except UnicodeDecodeError as error:
         line = 1 + error.object[: error.start].count(b"\n")
-        raise InvalidInputError(f"{name}, line {line}: it is not Unicode text.", "Save it as UTF-8.") from None
+        raise InvalidInputError(
+            f"{name}, line {line}: it is not Unicode text.", "Save it as UTF-8."
+        ) from None
 
 
 def _parse(text: str, name: str) -> Json:
@@ -57,7 +61,9 @@ def _parse(text: str, name: str) -> Json:
         line = int(place[1]) if place else text.rstrip().count("\n") + 1
     if marker := re.search(r"(?m)^(<{7}|={7}|>{7})", text):
         fault, line = "a merge has left its markers here", text.count("\n", 0, marker.start()) + 1
-    raise InvalidInputError(f"{name}, line {line}: {fault[0].lower()}{fault[1:]}.", "Correct it, and commit that.")
+    raise InvalidInputError(
+        f"{name}, line {line}: {fault[0].lower()}{fault[1:]}.", "Correct it, and commit that."
+    )
 
 
 class Team:
@@ -147,6 +153,12 @@ class Team:
             notes.text = None if data is None else _decode(data, self._reviewed_name)
             del self._tracked
 
+    def names_code_remote(self) -> bool:
+        """Whether the memory is shared through one of the code's own remotes."""
+        given = self.get("sync.remote") or (self.get(PROJECT_ID) and "origin")
+        name = self.code_remote if given == "origin" else given
+        return name in self.code_remotes or given in self.code_remotes.values()
+
     def look_on_default_branch(self) -> None:
         """Count the file there, though this branch lacks it and no store has seen it."""
         self.exists = self.exists or self._tracked[1] is not None
@@ -188,13 +200,17 @@ class Team:
                     "sync.remote must name one of the code's git remotes, or be an https, http or ssh address."
                 )
             if re.match(r"https?://[^/]*@", value):
-                raise InvalidInputError("sync.remote holds a login.", "Leave that to git's credential helper.")
+                raise InvalidInputError(
+                    "sync.remote holds a login.", "Leave that to git's credential helper."
+                )
         elif key.endswith(".path"):
             path = Path() if "\0" in value else Path(os.path.realpath(self.root / value))
             is_relative = not (PureWindowsPath(value).anchor or value.startswith("~"))
             if not (is_relative and self.root in path.parents) or is_reserved(path, self.root, self._folder):
                 raise InvalidInputError(f"{key} must be a relative path inside the project, and not in .git.")
-            if key == "guidance.path" and not (value.lower().endswith(".md") and path.suffix.lower() == ".md"):
+            if key == "guidance.path" and not (
+                value.lower().endswith(".md") and path.suffix.lower() == ".md"
+            ):
                 raise InvalidInputError("guidance.path must end in .md.")
 
     def warnings(self) -> Iterator[str]:

@@ -41,7 +41,14 @@ def _described(tool: Tool) -> types.Tool:
 class Service:
     """The MCP server. `client` is the name that commits record when the client gives none of its own."""
 
-    def __init__(self, start: Path, log: Callable[[str], None], client: str | None = None) -> None:
+    def __init__(
+        self,
+        start: Path,
+        log: Callable[[str], None],
+        client: str | None = None,
+        await_memory: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._await_memory = await_memory
         self._start, self._log, self._client = start, log, client
         self._threads = {reads: anyio.CapacityLimiter(_THREADS) for reads in (True, False)}
         self._running = 0
@@ -65,6 +72,7 @@ class Service:
             with self._idle:
                 self._running += 1
             try:
+                self._await_memory()
                 return toolbox.call(self._start, name, arguments, client, self._log)
             finally:
                 with self._idle:

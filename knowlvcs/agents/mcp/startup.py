@@ -4,12 +4,14 @@ A host kills a server that is slow to say hello, and indexing a large store can 
 """
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from knowlvcs.agents.mcp.trace import CLOSED, FAILED, MODEL, PROJECTIONS, READY, STORE, Trace
 from knowlvcs.app import projects
+from knowlvcs.app.team import sessions
 from knowlvcs.app.terms import Host, Project
 from knowlvcs.locks import locked
 
@@ -18,6 +20,9 @@ STARTUP_LOCK_FILE = "startup.lock"
 
 # How long work that is under way may go on after stdin closes.
 _GRACE_SECONDS = 1.0
+# How long after the start a call may wait for a new clone's memory, and how often a failed sync is tried again.
+_ARRIVAL_SECONDS = 20.0
+_RETRY_SECONDS = 60.0
 
 
 @contextmanager
@@ -33,8 +38,21 @@ def _holding(project: Project, lock: str, trace: Trace) -> Iterator[None]:
         yield
 
 
-def _warm_up(start: Path, trace: Trace, log: Callable[[str], None]) -> None:
+def _keep_in_step(start: Path, log: Callable[[str], None], arrived: threading.Event) -> None:
     try:
+        sessions.start_session(start, Host(warn=log), _ARRIVAL_SECONDS)
+    finally:
+        arrived.set()
+    while True:
+        time.sleep(_RETRY_SECONDS)
+        sessions.retry(start, Host(warn=log))
+
+
+def _warm_up(
+    start: Path, trace: Trace, log: Callable[[str], None], await_memory: Callable[[], object]
+) -> None:
+    try:
+        await_memory()
         with Project.open(start, Host(warn=log)) as project:
             projects.check_opens(project)
             trace.begin(PROJECTIONS)
@@ -54,7 +72,13 @@ def _warm_up(start: Path, trace: Trace, log: Callable[[str], None]) -> None:
 def serve(start: Path, log: Callable[[str], None], client: str | None = None) -> bool:
     """Serve until stdin closes. False if work is still under way, which is safe to cut off."""
     trace = Trace(projects.root_of(start))
-    warming = threading.Thread(target=_warm_up, args=(start, trace, log), daemon=True)
+    arrived, deadline = threading.Event(), time.monotonic() + _ARRIVAL_SECONDS
+    threading.Thread(target=_keep_in_step, args=(start, log, arrived), daemon=True).start()
+
+    def await_memory() -> None:
+        arrived.wait(deadline - time.monotonic())
+
+    warming = threading.Thread(target=_warm_up, args=(start, trace, log, await_memory), daemon=True)
 
     def on_listening() -> None:
         trace.begin(STORE)
@@ -63,7 +87,7 @@ def serve(start: Path, log: Callable[[str], None], client: str | None = None) ->
     try:
         from knowlvcs.agents.mcp.server import Service
 
-        service = Service(start, log, client)
+        service = Service(start, log, client, await_memory)
         service.serve_stdio(on_listening)
     except Exception as error:
         trace.end(FAILED, error)

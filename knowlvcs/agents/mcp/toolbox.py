@@ -10,6 +10,7 @@ from knowlvcs.agents.mcp import history_tools, reading_tools, writing_tools
 from knowlvcs.agents.mcp.replies import Reply, clip
 from knowlvcs.agents.mcp.tools import Tool
 from knowlvcs.agents.mcp.wording import in_tool_terms
+from knowlvcs.app.team import sessions
 from knowlvcs.app.terms import Host, Project
 from knowlvcs.errors import KnowlError, NotFoundError
 from knowlvcs.results import Json
@@ -69,6 +70,7 @@ def call(start: Path, name: str, arguments: Json, client: str | None, log: Calla
         keywords = tool.bind(arguments)
         with Project.open(start, Host(warn=warn, client=client)) as project:
             reply = tool.run(project, **keywords)
+            sessions.warn_unless_arrived(project)
     except KnowlError as error:
         reply = Reply(_refusal(error), refused=True)
     except OSError as error:

@@ -46,7 +46,7 @@ def may_be_on(project: Project) -> bool:
     """Where only the code's remote can tell, the background process asks it."""
     team = project.team
     config = Config(project.folder, team.get)
-    return bool(config["sync.auto"] if "sync.auto" in config else team.is_unknown)
+    return bool(config["sync.auto"]) or (team.is_unknown and "sync.auto" not in config)
 
 
 def start(project: Project, *, at_once: bool = False) -> "Thread":
@@ -56,7 +56,10 @@ def start(project: Project, *, at_once: bool = False) -> "Thread":
 
     os.close(open_or_make(due := project.folder / DUE_FILE, os.O_WRONLY))
     os.utime(due)
-    module, places = "knowlvcs.app.team.background", map(str, (project.root, project.folder, project.checkout))
+    module, places = (
+        "knowlvcs.app.team.background",
+        map(str, (project.root, project.folder, project.checkout)),
+    )
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", module, *places, "now" if at_once else "soon"],
         cwd=project.root,

@@ -38,7 +38,7 @@ def noting_failure(project: Project) -> Iterator[None]:
         yield
     except (KnowlError, OSError) as error:
         message = str(error)
-        if isinstance(error, RemoteError) and "publickey" in message and not os.environ.get("SSH_AUTH_SOCK"):
+        if isinstance(error, RemoteError) and "login" in error.cause and not os.environ.get("SSH_AUTH_SOCK"):
             message += " SSH_AUTH_SOCK was not set: `knowl init --team` has agents' hosts pass it on."
         failure = Failure(project.host.now(), message.encode(errors="replace").decode())
         replace_file(project.folder / FAILURE_FILE, msgspec.json.encode(failure), durable=False)
@@ -78,5 +78,8 @@ def run(project: Project, *, at_once: bool) -> None:
 
 if __name__ == "__main__":
     *places, when = sys.argv[1:]
-    with suppress(KnowlError, OSError), Project(Location(*map(Path, places)), Host(warn=lambda _: None)) as opened:
+    with (
+        suppress(KnowlError, OSError),
+        Project(Location(*map(Path, places)), Host(warn=lambda _: None)) as opened,
+    ):
         run(opened, at_once=when == "now")

@@ -1,6 +1,7 @@
 """init, config and status."""
 
 import os
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from knowlvcs.app import projects
-from knowlvcs.app.projects import SETTINGS
+from knowlvcs.app.projects import SETTINGS, TEAM_FILE
 from knowlvcs.app.terms import Project, codec
 from knowlvcs.cli.invocation import Output, host
 from knowlvcs.cli.options import argument, option
@@ -17,10 +18,12 @@ from knowlvcs.results import to_json
 
 if TYPE_CHECKING:
     from knowlvcs.agents.hosts.setup import HostSetUp
+    from knowlvcs.app.team.joining import Joined
 
 Key = Annotated[
     str, argument("KEY", "A key from `knowl config list`.", autocompletion=lambda: list(SETTINGS))
 ]
+ForTeam = Annotated[bool, option("--team", "In knowl.toml, for everyone.")]
 
 
 def _agent_lines(reports: "list[HostSetUp]") -> Iterator[str]:
@@ -40,6 +43,19 @@ def _agent_lines(reports: "list[HostSetUp]") -> Iterator[str]:
         yield "KNOWL_DIR is set. The server needs it too: add it to the entry's env."
 
 
+def _team_lines(team: "Joined") -> Iterator[str]:
+    if not team.url:
+        return
+    yield f"The team's memory is kept in {paint(safe(team.url), 'bold')}"
+    yield "  Everyone who can read that repository can read all of it, except items stored with --local."
+    if team.auto:
+        yield "  From now on, each write is pushed there within seconds."
+    if team.founded:
+        yield "  Nothing has been sent yet. `knowl sync` sends what is here now."
+    elif not team.failure:
+        yield f"  Fetched {plural(team.received, 'item')}."
+
+
 def init(
     agents: Annotated[
         list[str] | None, argument("[AGENT]...", "Set up these too: claude, cursor, codex, vscode, gemini.")
@@ -51,32 +67,52 @@ def init(
     git_drivers: Annotated[
         bool, option("--git-drivers", "Teach this git clone to diff and merge committed bundles.")
     ] = False,
+    team: Annotated[
+        bool, option("--team", "Share the memory through the code's origin, and write files to commit.")
+    ] = False,
 ) -> Output:
     """Start keeping this project's memory, and let agents use it. Safe to repeat.
 
-    Example: knowl init claude codex
+    In a clone that has knowl.toml, it fetches the team's memory.
+
+    Example: knowl init --team claude codex
     """
     if replace and not agents:
         raise typer.BadParameter("--replace needs an agent, as in `knowl init claude --replace`.")
     plan = None
-    if agents:
+    if agents or team:
         from knowlvcs.agents.hosts import setup
 
-        plan = setup.plan(projects.checkout_root(Path.cwd(), here=here), agents, replace=replace)
-    made = projects.init(Path.cwd(), host(), here=here, git_drivers=git_drivers)
+        root = projects.checkout_root(Path.cwd(), here=here)
+        agents = [*(agents or ()), *(setup.set_up_hosts(root) if team else ())]
+        plan = setup.plan(root, agents, replace=replace, team=team or os.path.exists(root / TEAM_FILE))
+    made = projects.init(Path.cwd(), host(), here=here, git_drivers=git_drivers, team=team)
     lines = [f"{'Created a' if made.created else 'There is already a'} knowl store in {safe(made.store)}"]
+    result = made.to_json() | ({"agents": to_json(plan.reports)} if plan else {})
     if git_drivers:
         lines += ["git now diffs and merges *.knowl. Commit .gitattributes, and run this in each clone."]
     if plan:
         plan.apply()
         lines += _agent_lines(plan.reports)
+    if made.team:
+        lines += _team_lines(made.team)
+    if team:
+        to_commit = [TEAM_FILE] * bool(made.team and made.team.founded) + [".gitattributes"] * git_drivers
+        to_commit += [path.relative_to(root).as_posix() for path in (plan.files if plan else ())]
+        result["toCommit"] = to_commit
+        if to_commit:
+            lines += [
+                "Commit these, and a teammate needs only `knowl init`:",
+                safe(f"  git add {shlex.join(to_commit)}"),
+            ]
     if knowl := made.knowl_database:
         lines += [
             f"Found Knowl's own database, {safe(knowl)}, and left it alone. To bring its memory over:",
             "  knowl export memory.jsonl    # with the Node.js tool",
             "  knowl import memory.jsonl    # with this one",
         ]
-    return Output(made.to_json() | ({"agents": to_json(plan.reports)} if plan else {}), lines)
+    failure = made.team.failure if made.team else None
+    return Output(result, lines, warning=failure and f"The team's memory was not fetched. {failure}")
 
 
 def _spelled(value: object) -> str:
@@ -96,25 +132,27 @@ def _set(
     project: Project,
     key: Key,
     words: Annotated[list[str], argument("VALUE...", "The value, or a list's members.")],
+    team: ForTeam = False,
 ) -> Output:
-    """Change a setting, on this machine only.
+    """Change a setting, on this machine or for the team.
 
     Example: knowl config set security.secretPatterns 'ACME-[0-9]{12}'
     """
-    return _change(project, key, words)
+    return _change(project, key, words, team)
 
 
-def _reset(project: Project, key: Key) -> Output:
+def _reset(project: Project, key: Key, team: ForTeam = False) -> Output:
     """Return a setting to its default.
 
     Example: knowl config reset user.name
     """
-    return _change(project, key, None)
+    return _change(project, key, None, team)
 
 
-def _change(project: Project, key: str, words: list[str] | None) -> Output:
-    setting = projects.set_setting(project, key, words)
-    return Output(setting, [f"{safe(key)} = {_spelled(setting.value)}"])
+def _change(project: Project, key: str, words: list[str] | None, team: bool) -> Output:
+    setting = projects.set_setting(project, key, words, team=team)
+    lines = [f"{safe(key)} = {_spelled(setting.value)}"]
+    return Output(setting, lines + [f"Commit {TEAM_FILE} to give the team this change."] * team)
 
 
 def _list(project: Project) -> Output:
@@ -122,9 +160,9 @@ def _list(project: Project) -> Output:
 
     Example: knowl config list
     """
-    settings = [projects.get_setting(project, key) for key in SETTINGS]
+    settings = projects.list_settings(project)
     lines = [
-        f"{one.key} = {_spelled(one.value)}" + paint("  (default)" * one.is_default, "dim")
+        f"{one.key} = {_spelled(one.value)}" + paint(f"  ({one.origin})" * (one.origin != "local"), "dim")
         for one in settings
     ]
     return Output({one.key: one.value for one in settings}, lines)
@@ -157,6 +195,9 @@ def _status_lines(state: projects.Status) -> Iterator[str]:
             yield f"{name}: nothing exchanged yet"
         else:
             yield f"{name}: {ahead:,} ahead, {behind:,} behind" if ahead or behind else f"{name}: up to date"
+    if state.auto_sync:
+        line = safe(state.auto_sync.line())
+        yield paint(line, "yellow") if state.auto_sync.failure else line
     if state.conflicts:
         yield paint(f"{plural(state.conflicts, 'open conflict')}: see `knowl conflicts`", "red")
     if state.update:

@@ -1,0 +1,63 @@
+"""How this store stands with the team, for `status` and `doctor`."""
+
+from collections.abc import Iterator
+
+from knowlvcs.app.team import auto_sync
+from knowlvcs.errors import NotFoundError
+from knowlvcs.exchange.remotes.addresses import choose
+from knowlvcs.projections.findings import OK, WARNING, Finding
+from knowlvcs.refs.ancestry import compare
+from knowlvcs.refs.names import read_ref, remote_ref
+from knowlvcs.results import Result
+from knowlvcs.store.config import SETTINGS
+from knowlvcs.store.project import Project
+from knowlvcs.store.team import TEAM_FILE
+
+
+class AutoSync(Result, frozen=True):
+    """`unsent` counts commits. `failure` is why the last try failed, at the time `failed_at`."""
+
+    unsent: int
+    is_due: bool
+    failure: str | None
+    failed_at: str | None
+
+    def line(self) -> str:
+        unsent = f"{self.unsent:,} commit(s) not sent yet" if self.unsent else "nothing is unsent"
+        if self.failure and self.failed_at:
+            why = f"The last try failed, at {self.failed_at[:19].replace('T', ' ')} UTC. {self.failure}"
+        elif self.unsent:
+            why = "A sync is under way." if self.is_due else "They go with the next write, or `knowl sync`."
+        else:
+            why = ""
+        return f"Automatic sync: {unsent}. {why}".rstrip()
+
+
+def automatic_sync(project: Project) -> AutoSync | None:
+    """None if `sync.auto` is off."""
+    if not auto_sync.may_be_on(project):
+        return None
+    try:
+        name = choose(project, None).name
+    except NotFoundError:
+        name = None
+    with project.read() as view:
+        sent = read_ref(view.txn, remote_ref(name)) if name else None
+        unsent = compare(view.txn, view.shared.head, sent).ahead
+    failure = auto_sync.last_failure(project)
+    is_due = (project.folder / auto_sync.DUE_FILE).exists()
+    return AutoSync(unsent, is_due, *((failure.message, failure.time) if failure else (None, None)))
+
+
+def findings(project: Project) -> Iterator[Finding]:
+    if (team := project.team).exists:
+        warnings = list(team.warnings())
+        for key in SETTINGS:
+            team.get(key)
+        yield from (Finding("team", WARNING, warning) for warning in warnings)
+        if not warnings:
+            yield Finding("team", OK, f"{TEAM_FILE} is valid.")
+    if state := automatic_sync(project):
+        yield Finding(
+            "auto-sync", WARNING if state.failure else OK, state.line(), None, {"unsent": state.unsent}
+        )
