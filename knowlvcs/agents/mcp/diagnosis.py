@@ -9,7 +9,7 @@ from statistics import median
 from msgspec import structs
 
 from knowlvcs.agents.mcp import system_load, trace
-from knowlvcs.agents.mcp.trace import ENDINGS, PHASES, STALL_SECONDS, Record
+from knowlvcs.agents.mcp.trace import ENDINGS, PHASES, STALL_SECONDS, TraceLine
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.results import Result
 
@@ -31,7 +31,7 @@ _WHY_SLOW = {
 }
 
 
-def _outcome(last: Record, age_ms: float) -> tuple[str, int]:
+def _outcome(last: TraceLine, age_ms: float) -> tuple[str, int]:
     """How a start ended or stands, and how long it is known to have taken."""
     if last.event in ENDINGS:
         return last.event, last.elapsed_ms
@@ -83,7 +83,7 @@ class Diagnosis(Result, frozen=True):
     starts: list[Start]
 
 
-def _start(last: Record, age_ms: float, this_project: str) -> Start:
+def _start(last: TraceLine, age_ms: float, this_project: str) -> Start:
     outcome, elapsed = _outcome(last, age_ms)
     phases, waits = dict(last.phases), dict(last.lock_waits)
     # An unfinished start has spent the time since its last line in the phase and wait that the line names.

@@ -36,7 +36,7 @@ _LOCK_PATIENCE = 0.25
 Milliseconds = Annotated[int, Meta(ge=0, le=10**12)]
 
 
-class Record(Struct, frozen=True, rename="camel"):
+class TraceLine(Struct, frozen=True, rename="camel"):
     """All that is known of one start so far. It holds no path, environment or argument."""
 
     boot_id: str
@@ -87,7 +87,7 @@ def _append(path: Path, line: bytes, *, may_trim: bool) -> None:
         replace_file(path, newer_half + line, durable=False)
 
 
-def _write(record: Record) -> None:
+def _write(record: TraceLine) -> None:
     if not (path := trace_file()):
         return
     line = msgspec.json.encode(record) + b"\n"
@@ -100,13 +100,13 @@ def _write(record: Record) -> None:
         _append(path, line, may_trim=False)
 
 
-def read_records() -> Iterator[Record]:
+def read_records() -> Iterator[TraceLine]:
     """Read the trace, oldest first. A line that was cut short, or that is not ours, is skipped."""
     if not ((path := trace_file()) and path.is_file()):
         return
     for line in path.read_bytes().splitlines():
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
-            if is_time((record := msgspec.json.decode(line, type=Record)).started_at):
+            if is_time((record := msgspec.json.decode(line, type=TraceLine)).started_at):
                 yield record
 
 
@@ -154,7 +154,7 @@ class Trace:
             self._phases[self._phase] = _since(self._phase_began)
             if self._waiting:
                 self._lock_waits[self._waiting[0]] = _since(self._waiting[1])
-            record = Record(
+            record = TraceLine(
                 boot_id=self._boot_id,
                 event=event,
                 started_at=self._started_at,

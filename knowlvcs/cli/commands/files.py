@@ -15,7 +15,7 @@ from knowlvcs.cli.render import terminal
 from knowlvcs.cli.render.details import detail_lines, file_lines
 from knowlvcs.cli.render.items import who
 from knowlvcs.cli.render.merges import refusal, report_lines
-from knowlvcs.cli.render.terminal import paint, plural, safe, when
+from knowlvcs.cli.render.terminal import commit_label, paint, plural, safe, when
 from knowlvcs.errors import InvalidInputError
 
 
@@ -111,7 +111,7 @@ def _bundle_lines(bundle: BundleShown) -> Iterator[str]:
     if bundle.contents is None:
         yield from _summary(bundle)
         for commit in bundle.log:
-            yield f"{paint(commit.id[:12], 'yellow')} {when(commit.time)}  {safe(commit.operation)}  {who(commit)}".rstrip()
+            yield f"{commit_label(commit.id)} {when(commit.time)}  {safe(commit.operation)}  {who(commit)}".rstrip()
     for detail in bundle.contents or ():
         yield from (*detail_lines(detail), "")
     for skill in bundle.skills or ():

@@ -8,7 +8,7 @@ from knowlvcs.app.forgetting import Collected, Erasure, GcReport, Pruned
 from knowlvcs.app.terms import Project
 from knowlvcs.cli.invocation import Output
 from knowlvcs.cli.options import AllowSecret, argument, option
-from knowlvcs.cli.render.terminal import fit, paint, plural, safe, size, when
+from knowlvcs.cli.render.terminal import commit_label, fit, id_label, paint, plural, safe, size, when
 from knowlvcs.results import Json
 
 _DEFAULT = forgetting.Policy()
@@ -116,18 +116,18 @@ def forget_log(
 
 
 def _erase_lines(report: Erasure, keep_current: bool) -> Iterator[str]:
-    what = f"{'private ' * report.private}{report.kind} {paint(safe(report.id), 'yellow')}"
+    what = f"{'private ' * report.private}{report.kind} {id_label(report.id)}"
     versions = plural(report.versions, "version") if report.versions else "what was left"
     if report.applied:
         yield f"Erased {versions} of {what}."
         if report.kept_as:
-            yield f"Its current version is now {paint(safe(report.kept_as), 'yellow')}."
+            yield f"Its current version is now {id_label(report.kept_as)}."
     else:
         yield f"This would destroy {versions} of {what}, for good."
         if report.title:
             yield "  " + paint(fit(safe(report.title), 2), "bold")
         for commit in report.commits[:_LISTED]:
-            yield f"  {paint(commit.id[:12], 'yellow')} {when(commit.time)} {safe(commit.operation)}"
+            yield f"  {commit_label(commit.id)} {when(commit.time)} {safe(commit.operation)}"
         if report.versions > _LISTED:
             yield f"  and {report.versions - _LISTED:,} more"
         if keep_current:

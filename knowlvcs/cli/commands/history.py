@@ -13,9 +13,9 @@ from knowlvcs.app.terms import Project, Summary, history_for
 from knowlvcs.cli.invocation import Output
 from knowlvcs.cli.options import AsJson, ItemArgument, Limit, Private, argument, option
 from knowlvcs.cli.render import terminal
-from knowlvcs.cli.render.items import change_line, spelled, who
+from knowlvcs.cli.render.items import change_line, spelled, when_and_who, who
 from knowlvcs.cli.render.patches import patch_lines
-from knowlvcs.cli.render.terminal import fit, paint, plural, safe, safe_lines, when
+from knowlvcs.cli.render.terminal import commit_label, fit, paint, plural, safe, safe_lines, when
 from knowlvcs.cli.render.wrapping import wrap, wrap_all
 
 
@@ -66,9 +66,10 @@ def _blame_lines(rows: list[Attributed]) -> Iterator[str]:
     for row in sorted(rows, key=lambda row: row.time, reverse=True):
         by_commit.setdefault(row.commit, []).append(row)
     for commit, (first, *rest) in by_commit.items():
-        written = f"{when(first.time)} UTC  {who(first)}"
-        name = paint((commit or "unknown")[:12], "yellow")
-        yield from wrap(f"{name} {safe(first.operation or '')}  {paint(written, 'dim')}", indent=13)
+        name = commit_label(commit or "unknown")
+        yield from wrap(
+            f"{name} {safe(first.operation or '')}  {paint(when_and_who(first), 'dim')}", indent=13
+        )
         for row in (first, *rest):
             value = "(none)" if row.value is None else " ".join(spelled(row.value).split())
             field = safe(row.field).ljust(13)

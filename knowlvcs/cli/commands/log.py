@@ -11,8 +11,8 @@ from knowlvcs.cli.invocation import Output
 from knowlvcs.cli.options import AsJson, Limit, Patch, Private, argument, option
 from knowlvcs.cli.render import terminal
 from knowlvcs.cli.render.graph import Graph
-from knowlvcs.cli.render.items import change_line, who
-from knowlvcs.cli.render.terminal import paint, plural, safe, when
+from knowlvcs.cli.render.items import change_line, when_and_who
+from knowlvcs.cli.render.terminal import commit_label, paint, plural, safe
 from knowlvcs.cli.render.wrapping import wrap_all
 
 # Operations whose changes say all that there is to say.
@@ -40,14 +40,13 @@ def _one_line(entry: LogEntry, used: int) -> list[str]:
         what = before + change_line(first, used, with_id=False) + paint(after, "dim")
     else:
         what = _operation(entry) + (f": {plural(count, 'change')}" if count else "")
-    return [f"{paint(entry.id[:12], 'yellow')}{paint(refs, 'green', 'bold')} {what}"]
+    return [f"{commit_label(entry.id)}{paint(refs, 'green', 'bold')} {what}"]
 
 
 def _heading(entry: LogEntry) -> list[str]:
-    name = paint(entry.id[:12], "yellow") + paint(_refs(entry), "green", "bold")
-    written = f"{when(entry.time)} UTC  {who(entry)}".rstrip()
+    name = commit_label(entry.id) + paint(_refs(entry), "green", "bold")
     sides = f" of {' and '.join(parent[:12] for parent in entry.parents)}" if len(entry.parents) > 1 else ""
-    return [f"{name} {paint(_operation(entry), 'bold')}{sides}", paint(written, "dim")]
+    return [f"{name} {paint(_operation(entry), 'bold')}{sides}", paint(when_and_who(entry).rstrip(), "dim")]
 
 
 def _summary(entry: LogEntry, used: int) -> Iterator[str]:

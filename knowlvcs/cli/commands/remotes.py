@@ -13,9 +13,9 @@ from knowlvcs.app.sync import Address, Pushed
 from knowlvcs.app.terms import Project
 from knowlvcs.cli.invocation import Output, host, open_project
 from knowlvcs.cli.options import DryRun, ItemOrSkill, Patch, Policy, argument, option
-from knowlvcs.cli.render.items import spelled, who
+from knowlvcs.cli.render.items import spelled, when_and_who
 from knowlvcs.cli.render.merges import change_lines, refusal, report_lines
-from knowlvcs.cli.render.terminal import paint, plural, safe, safe_lines, when
+from knowlvcs.cli.render.terminal import commit_label, id_label, paint, plural, safe, safe_lines
 from knowlvcs.errors import UnseenHeadError
 
 RemoteArgument = Annotated[
@@ -129,8 +129,7 @@ def _outgoing_lines(report: Pushed, patches: bool) -> Iterator[str]:
         return
     yield f"Would push {plural(report.commits, 'commit')} to {safe(report.remote)}"
     for commit in report.would_push or ():
-        made = f"{safe(commit.operation)}  {when(commit.time)} UTC  {who(commit)}"
-        yield f"{paint(commit.id[:12], 'yellow')} {made}".rstrip()
+        yield f"{commit_label(commit.id)} {safe(commit.operation)}  {when_and_who(commit)}".rstrip()
         yield from change_lines(changes := commit.changes or [], len(changes), patches)
     if not patches:
         yield "To read the text, add -p."
@@ -195,11 +194,10 @@ def _conflict_lines(entries: list[Conflict | BrokenRule]) -> Iterator[str]:
             yield f"  One way out: {safe(str(entry.fix).strip('`'))}"
         else:
             name = safe(entry.title or entry.kind)
-            yield f"{paint(safe(entry.id), 'yellow')} {name}: {paint(safe(entry.field), 'bold')}"
+            yield f"{id_label(entry.id)} {name}: {paint(safe(entry.field), 'bold')}"
             for side, write in [("current", entry.current), *(("other", other) for other in entry.others)]:
                 heading = paint(f"{side:<7}", "green" if side == "current" else "red")
-                written = f"{when(write.time)} UTC  {who(write)}"
-                yield f"  {heading}  {paint(written, 'dim')}"
+                yield f"  {heading}  {paint(when_and_who(write), 'dim')}"
                 yield from (f"      {line}" for line in _value_lines(entry.field, write.value))
         yield ""
     if any(isinstance(entry, Conflict) for entry in entries):

@@ -11,7 +11,7 @@ from knowlvcs.app.terms import PRIVATE_HISTORY, Project, Summary, fields, histor
 from knowlvcs.cli.invocation import Output
 from knowlvcs.cli.options import ItemOrSkill, Private, argument, option
 from knowlvcs.cli.render.items import change_line
-from knowlvcs.cli.render.terminal import paint, plural, safe
+from knowlvcs.cli.render.terminal import commit_label, paint, plural, safe
 from knowlvcs.cli.render.wrapping import wrap_all
 
 _LISTED = 20
@@ -37,7 +37,7 @@ def rewound_lines(changes: Sequence[Summary], total: int, *, in_full: bool = Fal
 
 
 def _taken_back(report: TakenBack, verb: str) -> Iterator[str]:
-    what = f"{safe(report.operation)} {paint(report.target[:12], 'yellow')}"
+    what = f"{safe(report.operation)} {commit_label(report.target)}"
     yield f"{verb} {what}" if report.changed else f"Nothing was taken back of {what}"
     yield from rewound_lines(report.changes, report.changed)
     if report.skipped:

@@ -12,7 +12,7 @@ from knowlvcs.app.projects import SETTINGS
 from knowlvcs.app.terms import Project, codec
 from knowlvcs.cli.invocation import Output, host
 from knowlvcs.cli.options import argument, option
-from knowlvcs.cli.render.terminal import paint, plural, safe
+from knowlvcs.cli.render.terminal import commit_label, paint, plural, safe
 from knowlvcs.results import to_json
 
 if TYPE_CHECKING:
@@ -145,7 +145,7 @@ def _counts(counts: dict[str, int]) -> str:
 
 def _status_lines(state: projects.Status) -> Iterator[str]:
     yield f"Memory of {paint(safe(state.root), 'bold')}"
-    yield f"At commit {paint(state.head[:12], 'yellow')}" if state.head else "No commits yet"
+    yield f"At commit {commit_label(state.head)}" if state.head else "No commits yet"
     private = f" ({state.private:,} private)" if state.private else ""
     yield f"{plural(state.items, 'item')}{private}, {plural(state.skills, 'skill')}"
     if state.items:

@@ -12,7 +12,7 @@ from knowlvcs.cli.commands.rewind import rewound_lines
 from knowlvcs.cli.invocation import Output, host
 from knowlvcs.cli.options import Private, argument, option
 from knowlvcs.cli.render import terminal
-from knowlvcs.cli.render.terminal import paint, plural, safe, when
+from knowlvcs.cli.render.terminal import commit_label, plural, safe, when
 
 
 def _create(
@@ -31,7 +31,7 @@ def _create(
         report = snapshots.create_backup(project, name, path, with_private=private)
     else:
         report = snapshots.create(project, name, history_for(private))
-    lines = [f"Snapshot {safe(report.name)} is commit {paint(report.commit[:12], 'yellow')}"]
+    lines = [f"Snapshot {safe(report.name)} is commit {commit_label(report.commit)}"]
     if manifest := report.manifest:
         facts = f"format {manifest.format}, checksum {manifest.checksum[:12]}"
         lines.append(f"Wrote {safe(path)} ({terminal.size(manifest.bytes)}, {facts})")
@@ -46,7 +46,7 @@ def _list(project: Project, private: Private = False) -> Output:
     Example: knowl snapshot list
     """
     found = snapshots.list_snapshots(project, history_for(private))
-    lines = [f"{paint(row.commit[:12], 'yellow')} {when(row.created_at)}  {safe(row.name)}" for row in found]
+    lines = [f"{commit_label(row.commit)} {when(row.created_at)}  {safe(row.name)}" for row in found]
     return Output(found, lines or ["No snapshots."])
 
 

@@ -12,7 +12,7 @@ from knowlvcs.app.terms import FieldError, Project, fields, history_for
 from knowlvcs.cli.invocation import Output, open_project
 from knowlvcs.cli.options import AllowSecret, ItemArgument, argument, option
 from knowlvcs.cli.render.items import conflict_lines, named
-from knowlvcs.cli.render.terminal import paint, safe
+from knowlvcs.cli.render.terminal import id_label, safe
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.results import Json
 from knowlvcs.unicode import decode_text
@@ -192,4 +192,4 @@ def forget(
     Example: knowl forget 4aa5 --reason "That pier has closed."
     """
     item = items.forget(project, item_id, reason, allow_secret=allow_secret)
-    return Output(item, [f"Forgot {paint(safe(item.id), 'yellow')} {safe(item.title)}"])
+    return Output(item, [f"Forgot {id_label(item.id)} {safe(item.title)}"])

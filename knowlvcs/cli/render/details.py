@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from knowlvcs.app.reading import Detail, Evidence, Listed
 from knowlvcs.cli.render.items import conflict_lines, spelled
-from knowlvcs.cli.render.terminal import fit, paint, safe, safe_lines, size, when
+from knowlvcs.cli.render.terminal import fit, id_label, paint, safe, safe_lines, size, when
 
 if TYPE_CHECKING:
     from knowlvcs.app.skills import SkillFile
@@ -18,7 +18,7 @@ def item_line(listed: Listed) -> str:
         f" [{note}]" for note in notes + ["private"] * listed.local + ["in conflict"] * bool(item.conflicted)
     )
     title = fit(safe(item.title), len(item.id) + 16 + len(note))
-    return f"{paint(safe(item.id), 'yellow')}  {paint(f'{item.category:<12}', 'cyan')}  {title}{paint(note, 'dim')}"
+    return f"{id_label(item.id)}  {paint(f'{item.category:<12}', 'cyan')}  {title}{paint(note, 'dim')}"
 
 
 def evidence_lines(links: list[tuple[str, Evidence]]) -> Iterator[str]:
@@ -33,7 +33,7 @@ def detail_lines(detail: Detail) -> Iterator[str]:
     yield paint(safe(item.title), "bold")
     facts = [item.category, item.status, item.freshness, f"confidence {item.confidence:g}"]
     facts += [f"version {item.version}", *["private"] * detail.listed.local]
-    yield f"{paint(safe(item.id), 'yellow')}  {', '.join(facts)}"
+    yield f"{id_label(item.id)}  {', '.join(facts)}"
     yield ""
     yield from (f"    {line}".rstrip() for line in safe_lines(item.content))
     yield ""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from knowlvcs.app.terms import Item, Summary, codec
-from knowlvcs.cli.render.terminal import fit, paint, safe
+from knowlvcs.cli.render.terminal import fit, id_label, paint, safe, when
 
 if TYPE_CHECKING:
     from knowlvcs.app.history import Attributed
@@ -30,13 +30,17 @@ def spelled(value: Any) -> str:
 
 
 def named(item: Item) -> str:
-    return f"{paint(safe(item.id), 'yellow')} {safe(item.title)}"
+    return f"{id_label(item.id)} {safe(item.title)}"
 
 
 def who(write: "LogEntry | Attributed") -> str:
     """The author of a commit, or of one write. A merge has none."""
     client = f" via {write.client}" if write.client else ""
     return safe(f"{write.author} on {write.machine}{client}") if write.author else ""
+
+
+def when_and_who(write: "LogEntry | Attributed") -> str:
+    return f"{when(write.time)} UTC  {who(write)}"
 
 
 def change_line(change: Summary, used: int = 0, *, with_id: bool = True) -> str:

@@ -53,6 +53,14 @@ def fit(text: str, used: int) -> str:
     return text if cell_len(text) <= room else set_cell_size(text, room - 1).rstrip() + "…"
 
 
+def id_label(name: str) -> str:
+    return paint(safe(name), "yellow")
+
+
+def commit_label(commit: str) -> str:
+    return paint(commit[:12], "yellow")
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
