@@ -16,7 +16,7 @@ from knowlvcs.knowledge.record import Record
 from knowlvcs.knowledge.state import State
 from knowlvcs.objects.commit import read_commit
 from knowlvcs.objects.envelope import ObjectId, short
-from knowlvcs.projections.indexes import reflected_tree, with_index
+from knowlvcs.projections.indexes import with_index
 from knowlvcs.projections.search.index import Index
 from knowlvcs.projections.search.scope import Scope
 from knowlvcs.refs.ancestry import walk
@@ -138,7 +138,7 @@ def consult_past(project: Project, revision: str, ask: Callable[[Scope], T]) -> 
             states |= {history.number: state_at(project, history, revision) for history in read}
             with past.updating():
                 for history in view:
-                    changes = states[history.number].changes_since(reflected_tree(past, history))
+                    changes = states[history.number].changes_since(past.reflected_tree(history))
                     past.apply(changes, history.number)
             return ask(Scope(past, states))
 

@@ -1,8 +1,9 @@
 """What a check found, and what to do about it."""
 
+from collections.abc import Mapping
+
 from msgspec import structs
 
-from knowlvcs.projections.drift import Drift
 from knowlvcs.results import Json, Result, to_json
 
 ERROR, WARNING, OK = "error", "warning", "ok"
@@ -45,6 +46,25 @@ class Checkup(Result, frozen=True):
 
 def a_few(names: list[str]) -> str:
     return ", ".join(names[:3]) + ", ..." * (len(names) > 3)
+
+
+class Drift(Result, frozen=True):
+    """How a projection differs from the log: the entries that it lacks, should not have, and has wrong."""
+
+    missing: list[str] = []
+    orphaned: list[str] = []
+    wrong: list[str] = []
+
+    def __bool__(self) -> bool:
+        return bool(self.missing or self.orphaned or self.wrong)
+
+
+def drift_between(expected: Mapping[str, object], actual: Mapping[str, object]) -> Drift:
+    return Drift(
+        sorted(expected.keys() - actual.keys()),
+        sorted(actual.keys() - expected.keys()),
+        sorted(name for name in expected.keys() & actual.keys() if expected[name] != actual[name]),
+    )
 
 
 def drift_finding(check: str, drift: Drift, fix: str = REPAIR) -> Finding:

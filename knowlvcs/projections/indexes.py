@@ -4,45 +4,32 @@ import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
-from pathlib import Path
 from typing import TypeVar, cast
 
 from knowlvcs.errors import DamagedError, KnowlError, StorageError
 from knowlvcs.knowledge.state import erased_digest
-from knowlvcs.objects.commit import tree_of
 from knowlvcs.objects.envelope import ObjectId
 from knowlvcs.objects.tree import EMPTY_TREE
-from knowlvcs.projections.derived import Derived
-from knowlvcs.projections.drift import drift_between
-from knowlvcs.projections.findings import ERROR, OK, REPAIR, Finding, drift_finding
-from knowlvcs.projections.interface import Rebuilt, States
+from knowlvcs.projections.derived import DerivedDatabase, retry_if_damaged
+from knowlvcs.projections.findings import ERROR, OK, REPAIR, Finding, drift_between, drift_finding
+from knowlvcs.projections.interface import VACUUMED, Rebuilt, States
 from knowlvcs.projections.search.index import Filter, Index
 from knowlvcs.projections.search.ranking import rank
 from knowlvcs.projections.search.words import terms_of
 from knowlvcs.projections.versions import Versions
-from knowlvcs.refs.ancestry import holds, walk
 from knowlvcs.refs.names import HISTORIES, read_ref
 from knowlvcs.store.project import Project
 from knowlvcs.store.registry import DERIVED, NO_TEXT, Entry
-from knowlvcs.store.sqlite_files import FAILURES, is_damaged, remove_database
-from knowlvcs.store.view import OpenHistory, View
+from knowlvcs.store.sqlite_files import is_damaged, remove_database
+from knowlvcs.store.view import View
 
 T = TypeVar("T")
-D = TypeVar("D", bound=Derived)
-K = TypeVar("K", Index, Versions)
+D = TypeVar("D", Index, Versions)
 
 _HEADS = "heads"
 _ERASED = "erased"
 # After a small write the next reader catches the search index up. After a large one, the writer does.
 _LARGE_WRITE = 100
-_UNUSABLE = (
-    "SQLITE_CANTOPEN",
-    "SQLITE_READONLY",
-    "SQLITE_FULL",
-    "SQLITE_IOERR",
-    "SQLITE_BUSY",
-    "SQLITE_PERM",
-)
 
 
 def _heads(*heads: ObjectId | None) -> bytes:
@@ -53,45 +40,23 @@ def _erased_digest(view: View) -> bytes:
     return b"".join(erased_digest(history.state.erased) for history in view)
 
 
-def mark_current(derived: Derived, view: View) -> None:
+def mark_current(derived: DerivedDatabase, view: View) -> None:
     for history in view:
         derived.set_watermark(history.ref, history.head)
     derived.set_watermark(_ERASED, _erased_digest(view))
     derived.set_watermark(_HEADS, _heads(*(history.head for history in view)))
 
 
-def _reflected(derived: Derived, history: OpenHistory) -> ObjectId | None:
-    return cast("ObjectId | None", derived.watermark(history.ref))
-
-
-def reflected_tree(derived: Derived, history: OpenHistory) -> ObjectId:
-    return tree_of(history.txn, _reflected(derived, history))
-
-
-def advance_index(project: Project, index: Index, history: OpenHistory) -> None:
-    changes = history.state.changes_since(reflected_tree(index, history))
-    index.apply(project.host.counting("Indexing", changes), history.number)
-
-
-def _advance_versions(project: Project, versions: Versions, history: OpenHistory) -> None:
-    reflected = _reflected(versions, history)
-    if not holds(history.txn, history.head, reflected):  # An undo has parted two histories again.
-        versions.drop(history.number)
-        reflected = None
-    commits = walk(history.txn, [history.head], [reflected])
-    versions.add(history.txn, project.host.counting("Indexing history", commits), history.number)
-
-
-def catch_up(project: Project, derived: D, advance: Callable[[Project, D, OpenHistory], None]) -> None:
-    """Rebuilding is this same code, started from nothing."""
+def catch_up(project: Project, derived: Index | Versions) -> None:
+    """Bring an index up to the heads. An empty index is built by this same code."""
     with project.read() as view:
         if derived.watermark(_HEADS) == _heads(*(read_ref(view.txn, history.ref) for history in HISTORIES)):
             return
 
     def advance_all(view: View) -> None:
         for history in view:
-            if _reflected(derived, history) != history.head:
-                advance(project, derived, history)
+            if derived.reflected_head(history.ref) != history.head:
+                derived.advance(history, project.host)
 
     # The heads are read under the lock, or a slow process could take the index backwards.
     with derived.updating(), project.read() as view:
@@ -100,7 +65,7 @@ def catch_up(project: Project, derived: D, advance: Callable[[Project, D, OpenHi
             derived.clear()
         try:
             advance_all(view)
-        except DamagedError:  # The commit that it reflected may be gone. Other damage recurs.
+        except DamagedError:  # The reflected commit may be gone. Any other damage is raised by the retry.
             derived.clear()
             advance_all(view)
         mark_current(derived, view)
@@ -108,7 +73,7 @@ def catch_up(project: Project, derived: D, advance: Callable[[Project, D, OpenHi
         derived.scrub()
 
 
-def discard(project: Project, kind: type[Derived]) -> None:
+def discard(project: Project, kind: type[DerivedDatabase]) -> None:
     with project.derived_lock:
         if derived := project.derived.pop(kind.FILE, None):
             derived.close()
@@ -125,27 +90,17 @@ def _opened(project: Project, kind: type[D]) -> D:
     return cast(D, project.derived[kind.FILE])
 
 
-def _using(
-    project: Project,
-    kind: type[D],
-    advance: Callable[[Project, D, OpenHistory], None],
-    read: Callable[[D], T],
-) -> T:
+def _using(project: Project, kind: type[D], read: Callable[[D], T]) -> T:
+    """Call `read` on an index that has caught up. If its file cannot be used, one is built in memory."""
+
     def attempt() -> T:
         derived = _opened(project, kind)
-        catch_up(project, derived, advance)
+        catch_up(project, derived)
         return read(derived)
 
     with project.derived_lock:
         try:
-            try:
-                return attempt()
-            except FAILURES as error:
-                if getattr(error, "sqlite_errorname", "").startswith(_UNUSABLE):
-                    raise
-                project.host.warn(f"{kind.FILE} is damaged ({error}), and is being rebuilt.")
-                discard(project, kind)
-                return attempt()
+            return retry_if_damaged(project.host, kind.FILE, attempt, lambda: discard(project, kind))
         except (sqlite3.DatabaseError, OSError) as error:
             project.host.warn(f"{kind.FILE} cannot be used ({error}), so this is slower than usual.")
             project.derived[kind.FILE] = kind(None)
@@ -154,36 +109,28 @@ def _using(
 
 def with_index(project: Project, read: Callable[[Index], T]) -> T:
     """Call `read` on an index that is at least as new as the heads were at this call."""
-    return _using(project, Index, advance_index, read)
+    return _using(project, Index, read)
 
 
 def with_versions(project: Project, read: Callable[[Versions], T]) -> T:
-    return _using(project, Versions, _advance_versions, read)
+    return _using(project, Versions, read)
 
 
-def _current_copy(
-    project: Project, view: View, kind: type[D], advance: Callable[[Project, D, OpenHistory], None]
-) -> D:
+def current_copy(project: Project, view: View, kind: type[D]) -> D:
+    """What a reader would get from an index's file, worked out without changing the file."""
     copy = kind.read_into_memory(project.folder)
     with copy.updating():
-        # It may also be ahead of this snapshot, or reflect versions that have been erased.
-        reflected = [_reflected(copy, history) for history in view]
-        if copy.watermark(_ERASED) != _erased_digest(view) or not all(
-            map(view.txn.has, filter(None, reflected))
-        ):
+        # The file may be ahead of this snapshot, or reflect versions that have been erased.
+        reflected = filter(None, (copy.reflected_head(history.ref) for history in view))
+        if copy.watermark(_ERASED) != _erased_digest(view) or not all(map(view.txn.has, reflected)):
             copy.clear()
         for history in view:
-            advance(project, copy, history)
+            copy.advance(history, project.host)
     return copy
 
 
-def current_copy(project: Project, view: View) -> Index:
-    """What a reader would get from the index file, worked out without changing it."""
-    return _current_copy(project, view, Index, advance_index)
-
-
 def _afresh(project: Project, kind: type[D], fill: Callable[[D], None]) -> D:
-    """In place if possible, since other processes may have the file open."""
+    """Empty an index and fill it again. The file is kept if possible, since other processes may have it open."""
     if is_damaged(project.folder / kind.FILE):
         discard(project, kind)
 
@@ -208,18 +155,14 @@ def _afresh(project: Project, kind: type[D], fill: Callable[[D], None]) -> D:
             ) from None
 
 
-def _refuse_damage(path: Path) -> None:
-    if is_damaged(path):
-        raise DamagedError(f"{path.name} is damaged.", REPAIR)
-
-
-def _contents_afresh(
-    project: Project, view: View, kind: type[K], advance: Callable[[Project, K, OpenHistory], None]
-) -> Mapping[str, object]:
+def _expected_contents(project: Project, view: View, kind: type[Index | Versions]) -> Mapping[str, object]:
+    """What an index should hold, by building one in memory. A damaged file is refused before that work."""
+    if is_damaged(project.folder / kind.FILE):
+        raise DamagedError(f"{kind.FILE} is damaged.", REPAIR)
     with closing(kind(None)) as fresh:
         with fresh.updating():
             for history in view:
-                advance(project, fresh, history)
+                fresh.advance(history, project.host)
         return fresh.contents()
 
 
@@ -236,13 +179,7 @@ def _self_test(index: Index, view: View) -> Finding:
 class SearchIndex:
     name, is_database = "search index", True
     files: Sequence[Entry] = (
-        Entry(
-            "index.db*",
-            "The search index and item catalogue",
-            "projections",
-            DERIVED,
-            "Rebuilt and vacuumed.",
-        ),
+        Entry("index.db*", "The search index and item catalogue", "projections", DERIVED, VACUUMED),
     )
 
     def catch_up(self, project: Project, changed: int) -> None:
@@ -264,19 +201,13 @@ class SearchIndex:
         return Rebuilt(by_category.total(), dict(sorted(by_category.items())), len(index.successors()))
 
     def check(self, project: Project, view: View) -> Iterator[Finding]:
-        _refuse_damage(path := project.folder / Index.FILE)
-        expected = _contents_afresh(project, view, Index, advance_index)
-        with closing(current_copy(project, view) if path.exists() else Index(None)) as index:
+        expected, exists = _expected_contents(project, view, Index), (project.folder / Index.FILE).exists()
+        with closing(current_copy(project, view, Index) if exists else Index(None)) as index:
             yield drift_finding(self.name, drift_between(expected, index.contents()))
             yield _self_test(index, view)
 
     def scrub(self, project: Project) -> None:
-        def scrub(index: Index) -> bool:
-            index.scrub()
-            # A reader's snapshot keeps old pages in the write-ahead log, and SQLite only returns a flag.
-            return bool(index.path) and not index.sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-
-        if not with_index(project, scrub):
+        if not with_index(project, lambda index: index.scrub() and index.path is not None):
             raise StorageError(
                 f"{Index.FILE} cannot be cleared.",
                 "Close any program that is reading it, and check the disk's free space.",
@@ -290,7 +221,7 @@ class HistoryIndex:
     )
 
     def catch_up(self, project: Project, changed: int) -> None:
-        """It is made and caught up only when an item's history is asked for."""
+        """The history index is made and caught up only when an item's history is asked for."""
 
     def rebuild(self, project: Project, view: View, states: States, *, is_whole: bool) -> Rebuilt:
         _afresh(project, Versions, lambda _: None)
@@ -299,11 +230,10 @@ class HistoryIndex:
         return Rebuilt()
 
     def check(self, project: Project, view: View) -> Iterator[Finding]:
-        _refuse_damage(path := project.folder / Versions.FILE)
-        if path.exists():
-            expected = _contents_afresh(project, view, Versions, _advance_versions)
-            with closing(_current_copy(project, view, Versions, _advance_versions)) as held:
+        if (project.folder / Versions.FILE).exists():
+            expected = _expected_contents(project, view, Versions)
+            with closing(current_copy(project, view, Versions)) as held:
                 yield drift_finding(self.name, drift_between(expected, held.contents()))
 
     def scrub(self, project: Project) -> None:
-        """It holds no item's text."""
+        """The history index holds no item's text."""

@@ -1,14 +1,22 @@
 """What every projection does. The one list of them is in `listing`."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Protocol
+import sqlite3
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Protocol, TypeVar
 
+from knowlvcs.errors import KnowlError
 from knowlvcs.knowledge.state import State
 from knowlvcs.projections.findings import Finding
 from knowlvcs.results import Result
 from knowlvcs.store.project import Project
 from knowlvcs.store.registry import Entry
 from knowlvcs.store.view import View
+
+P = TypeVar("P")
+T = TypeVar("T")
+
+# What the registry says that `erase` does to a database which is built again.
+VACUUMED = "Rebuilt and vacuumed."
 
 # The memory of each history, by the history's number.
 States = Mapping[int, State]
@@ -47,3 +55,16 @@ class Projection(Protocol):
 
 def states_of(view: View) -> States:
     return {history.number: history.state for history in view}
+
+
+def for_each(parts: Iterable[P], step: Callable[[P], T]) -> list[T]:
+    """Run a step on every part, even if it fails on some. The first failure is raised at the end."""
+    results, failures = [], []
+    for part in parts:
+        try:
+            results.append(step(part))
+        except (KnowlError, OSError, sqlite3.Error) as error:
+            failures.append(error)
+    if failures:
+        raise failures[0]
+    return results

@@ -1,17 +1,18 @@
-"""The item-to-commit index, which lets an item's history cost its own versions."""
-
-from collections.abc import Iterable
+"""The index from an item to the commits that changed it, so that its history needs no walk of the log."""
 
 from knowlvcs.knowledge.keys import is_record_key
 from knowlvcs.objects.codec import to_bytes
-from knowlvcs.objects.commit import Commit, tree_of
-from knowlvcs.objects.envelope import ObjectId, Objects
+from knowlvcs.objects.commit import tree_of
+from knowlvcs.objects.envelope import ObjectId
 from knowlvcs.objects.tree import Trees
-from knowlvcs.projections.derived import Derived
+from knowlvcs.projections.derived import DerivedDatabase
+from knowlvcs.refs.ancestry import holds, walk
+from knowlvcs.store.host import Host
+from knowlvcs.store.view import OpenHistory
 
 
-class Versions(Derived):
-    """Merges are left out. They write nothing, and a head can lose one."""
+class Versions(DerivedDatabase):
+    """Merge commits are left out, since they write nothing and a head can move to a commit that lacks one."""
 
     FILE = "versions.db"
     VERSION = 2
@@ -21,22 +22,23 @@ class Versions(Derived):
             PRIMARY KEY (key, history, generation, time, id)) WITHOUT ROWID""",
     )
 
-    def add(self, objects: Objects, commits: Iterable[Commit], history: int) -> None:
-        """Call it while updating."""
-        trees = Trees(objects)
+    def advance(self, history: OpenHistory, host: Host) -> None:
+        """Add the commits that are new in this history. Call it inside `updating`."""
+        objects, trees, reflected = history.txn, Trees(history.txn), self.reflected_head(history.ref)
+        if not holds(objects, history.head, reflected):  # An undo has taken commits out of the history.
+            self.sql.execute("DELETE FROM versions WHERE history = ?", (history.number,))
+            reflected = None
+        commits = host.counting("Indexing history", walk(objects, [history.head], [reflected]))
         self.sql.executemany(
             "INSERT OR IGNORE INTO versions VALUES (?, ?, ?, ?, ?)",
             (
-                (to_bytes(key), history, commit.generation, commit.time, commit.id)
+                (to_bytes(key), history.number, commit.generation, commit.time, commit.id)
                 for commit in commits
                 if not commit.is_merge
                 for key, _, _ in trees.diff(tree_of(objects, next(iter(commit.parents), None)), commit.tree)
                 if is_record_key(key)
             ),
         )
-
-    def drop(self, history: int) -> None:
-        self.sql.execute("DELETE FROM versions WHERE history = ?", (history,))
 
     def commits(self, key: str, history: int) -> list[ObjectId]:
         """The commits that changed a key, newest first."""

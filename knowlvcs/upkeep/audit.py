@@ -201,7 +201,7 @@ def _memory_findings(project: Project, view: View) -> Iterator[Finding]:
 
 def _coverage_findings(project: Project, view: View, live: set[tuple[str, int]]) -> Iterator[Finding]:
     try:
-        with closing(current_copy(project, view)) as index:
+        with closing(current_copy(project, view, Index)) as index:
             searchable = set(index.searchable())
     except (sqlite3.Error, OSError) as error:
         yield Finding(

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from knowlvcs.errors import DamagedError, StorageError
-from knowlvcs.projections.interface import Projection, Rebuilt
-from knowlvcs.projections.listing import PROJECTIONS, for_each
+from knowlvcs.projections.interface import Projection, Rebuilt, for_each
+from knowlvcs.projections.listing import PROJECTIONS
 from knowlvcs.store.project import Project
 from knowlvcs.store.reachability import MEND, Survey
 

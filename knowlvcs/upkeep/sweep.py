@@ -12,7 +12,8 @@ from knowlvcs.exchange.remotes.git_cache import CACHE_FOLDER, remove_abandoned_w
 from knowlvcs.knowledge.keys import name_in
 from knowlvcs.objects.db.environment import DATA_FILE
 from knowlvcs.objects.db.transaction import OBJECT_SPACE, Transaction
-from knowlvcs.projections.listing import PROJECTIONS, for_each
+from knowlvcs.projections.interface import for_each
+from knowlvcs.projections.listing import PROJECTIONS
 from knowlvcs.results import Result
 from knowlvcs.store.project import Project
 from knowlvcs.store.reachability import Survey

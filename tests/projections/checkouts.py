@@ -9,7 +9,8 @@ from knowlvcs.app import items as editing
 from knowlvcs.app.terms import history_for
 from knowlvcs.app.writing import writing
 from knowlvcs.exchange.jsonl.reader import ImportOptions
-from knowlvcs.projections.files.projection import NAMES, catch_up_files, file_drift, rebuild_files
+from knowlvcs.projections.files.projection import FILE_PROJECTIONS, catch_up_files
+from knowlvcs.projections.interface import for_each
 from knowlvcs.store import location
 from knowlvcs.store.host import Host
 from knowlvcs.store.project import Project
@@ -90,15 +91,16 @@ class Site:
         (path,) = (path for path in self.vault.glob(f"*/*-{item_id}.md") if path.name[0] != "_")
         return path
 
-    def rebuild(self, names=NAMES):
+    def rebuild(self, names=("vault", "guidance", "skills")):
+        chosen = [one for one in FILE_PROJECTIONS if one.name in names]
         with self.project.read() as views:
-            return rebuild_files(self.project, views.shared.state, names)
+            parts = for_each(chosen, lambda one: one.rewrite(self.project, views.shared.state))
+        return {name: count for part in parts for name, count in part.items()}
 
     def drift(self):
         with self.project.read() as views:
-            return {
-                name: found for name, found in file_drift(self.project, views.shared.state).items() if found
-            }
+            drifts = {one.name: one.drift(self.project, views.shared.state) for one in FILE_PROJECTIONS}
+        return {name: found for name, found in drifts.items() if found}
 
     def _hear(self, message):
         """What a write tells of its own effects is no concern of the projections."""

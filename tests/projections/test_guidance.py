@@ -8,8 +8,8 @@ from markdown_it import MarkdownIt
 
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.marked_block import markers, splice
-from knowlvcs.projections.drift import Drift
 from knowlvcs.projections.files.agent_text import as_typed
+from knowlvcs.projections.findings import Drift
 from tests.projections.checkouts import Site
 from tests.support import item_record
 

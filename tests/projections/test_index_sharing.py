@@ -8,7 +8,7 @@ import pytest
 
 from knowlvcs import Memory
 from knowlvcs.errors import KnowlError
-from knowlvcs.projections import sqlite_check
+from knowlvcs.projections import derived
 from knowlvcs.projections.search.index import Index
 from knowlvcs.projections.search.words import searchable, varies_by_python
 from tests.projections.derived_state import sql
@@ -65,6 +65,6 @@ def test_an_old_sqlite_is_refused_by_its_version(monkeypatch, tmp_path):
 
 
 def test_a_sqlite_without_fts5_is_refused(monkeypatch):
-    monkeypatch.setattr(sqlite_check, "_has_fts5", lambda: False)
+    monkeypatch.setattr(derived, "_has_fts5", lambda: False)
     with pytest.raises(KnowlError, match="without FTS5"):
         Index(None)

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from knowlvcs.app import skills
-from knowlvcs.projections.drift import Drift
+from knowlvcs.projections.findings import Drift
 from tests.projections.checkouts import Site, files_in
 
 FILES = {"SKILL.md": b"# Tides\r\n", "bin/run": b"#!/bin/sh\necho walrus\n", "data/all": bytes(range(256))}

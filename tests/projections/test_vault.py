@@ -13,9 +13,9 @@ from knowlvcs.app import items as editing
 from knowlvcs.app import sync
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.knowledge.storage import Records
-from knowlvcs.projections.drift import Drift
 from knowlvcs.projections.files import projection as checkouts
 from knowlvcs.projections.files import vault_catalog, vault_folder
+from knowlvcs.projections.findings import Drift
 from tests.projections.checkouts import Site, files_in
 from tests.support import RICH, git, item_record
 
@@ -331,7 +331,15 @@ def test_with_nothing_switched_on_a_write_leaves_no_file_and_imports_no_projecti
         )
         assert not site.die_during(code, 1000)
         assert set(os.listdir(site.folder)).isdisjoint(
-            (*checkouts.DATABASES, *checkouts.FILES, *checkouts.FOLDERS)
+            (
+                "vault.db",
+                "guidance.db",
+                "checkouts.lock",
+                "skills.state",
+                "skills",
+                "skills.work",
+                "saved-edits",
+            )
         )
 
 

@@ -17,11 +17,12 @@ from hypothesis import strategies as st
 from knowlvcs import Memory
 from knowlvcs.app.writing import writing
 from knowlvcs.locks import locked
-from knowlvcs.projections.drift import Drift
+from knowlvcs.projections.findings import Drift
 from knowlvcs.projections.vectors import models
 from knowlvcs.projections.vectors import project_vectors as vectors
 from knowlvcs.projections.vectors.embedding import current_states
 from knowlvcs.projections.vectors.model_files import find_model
+from knowlvcs.projections.vectors.tables import EmbeddingCache
 from knowlvcs.store.config import SETTINGS
 from knowlvcs.store.host import user_folder
 from tests.support import item_record, write_export
@@ -207,7 +208,7 @@ def test_a_rebuild_gives_the_same_rows_and_computes_nothing_twice(knowl, ids, mo
     sql(
         knowl,
         "UPDATE embeddings SET vector = zeroblob(768) WHERE rowid = 1",
-        file=vectors.EMBEDDING_CACHE_FILE,
+        file=EmbeddingCache.FILE,
     )
     assert rebuild(knowl) == {"computed": 1, "cached": 2}
     assert rows(knowl) == first
@@ -263,7 +264,7 @@ def test_an_erased_item_leaves_the_rows_at_once_and_the_files_at_a_scrub(shop, i
     # An idle connection keeps each write-ahead log in being.
     with (
         closing(sqlite3.connect(shop.folder / vectors.VECTORS_FILE)) as one,
-        closing(sqlite3.connect(shop.folder / vectors.EMBEDDING_CACHE_FILE)) as two,
+        closing(sqlite3.connect(shop.folder / EmbeddingCache.FILE)) as two,
     ):
         for connection in (one, two):
             connection.execute("SELECT * FROM watermarks").fetchall()
@@ -331,7 +332,7 @@ def test_a_broken_model_loses_no_write_and_no_keyword_answer(knowl, ids, model):
     assert found(knowl, MONEY_BACK) == [ids[0]]
 
 
-@pytest.mark.parametrize("file", [vectors.VECTORS_FILE, vectors.EMBEDDING_CACHE_FILE])
+@pytest.mark.parametrize("file", [vectors.VECTORS_FILE, EmbeddingCache.FILE])
 def test_a_damaged_file_is_started_afresh_and_an_unusable_one_is_done_without(shop, ids, file):
     (shop.folder / file).write_bytes(b"junk" * 5000)
     assert bool(shop.json("vectors", "status")["problems"]) == (file == vectors.VECTORS_FILE)
@@ -355,7 +356,10 @@ def test_a_large_import_embeds_a_part_and_the_rest_is_found_by_keyword(shop, ids
     assert 603 - len(waiting) < health.embedded < health.items == 603
 
 
-@pytest.mark.parametrize("lock", vectors.LOCK_FILES)
+LOCK_FILES = ("vectors.lock", "embeddings.lock", "embedder.lock")
+
+
+@pytest.mark.parametrize("lock", LOCK_FILES)
 def test_a_held_lock_stops_no_write_and_no_query(shop, ids, lock):
     with locked(shop.folder / lock):
         shop.run("update", ids[1], "--title", "Fuel", "--content", "Diesel only.")
@@ -392,8 +396,8 @@ def test_the_files_are_named_and_owner_only(knowl, ids, model):
     made = {path for path in set(knowl.folder.iterdir()) - before if not path.name.startswith("config.")}
     assert {path.name for path in made} == {
         vectors.VECTORS_FILE,
-        vectors.EMBEDDING_CACHE_FILE,
-        *vectors.LOCK_FILES,
+        EmbeddingCache.FILE,
+        *LOCK_FILES,
     }
     assert {path.stat().st_mode & 0o777 for path in made} == {0o600}
 

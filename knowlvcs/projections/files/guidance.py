@@ -3,26 +3,25 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-from knowlvcs.errors import DamagedError, InvalidInputError
+from knowlvcs.errors import InvalidInputError
 from knowlvcs.files import make_folder
 from knowlvcs.knowledge.edits import is_live, visible
 from knowlvcs.knowledge.item import Item
 from knowlvcs.knowledge.keys import ITEMS, item_id_in
 from knowlvcs.knowledge.record import Record
-from knowlvcs.knowledge.state import State, erased_digest
+from knowlvcs.knowledge.state import State
 from knowlvcs.marked_block import has_block, lines_inside, markers, splice, without_markers
 from knowlvcs.objects.codec import to_bytes, to_text
-from knowlvcs.objects.envelope import ObjectId
 from knowlvcs.paths import is_reserved
-from knowlvcs.projections.derived import Derived
-from knowlvcs.projections.drift import Drift, drift_between
 from knowlvcs.projections.files import markdown
 from knowlvcs.projections.files.agent_text import as_typed
-from knowlvcs.projections.files.placing import GUIDANCE_DB, PARTIAL, portable, put_file
+from knowlvcs.projections.files.placing import GUIDANCE_DB, PARTIAL, Notes, is_unused, portable, put_file
+from knowlvcs.projections.findings import Drift, drift_between
+from knowlvcs.store.project import Project
 
 MARKER = "guidance"
 
@@ -32,7 +31,7 @@ _TITLE_LIMIT, _CONTENT_LIMIT = 150, 600
 _ENTRY_ID = re.compile(r"- .*\(`+ ?(.+?) ?`+\)")
 
 
-class Candidates(Derived):
+class Candidates(Notes):
     """The active constraints and decisions in the order that they claim room, so few need loading."""
 
     FILE = GUIDANCE_DB
@@ -43,27 +42,18 @@ class Candidates(Derived):
     )
 
     def follow(self, state: State, *, afresh: bool = False) -> None:
-        reflected, erased = self.watermark("tree"), erased_digest(state.erased)
-        afresh = afresh or self.watermark("erased") != erased
-        if reflected == state.root and not afresh:
+        if not afresh and self.reflects(state):
             return
         with self.updating():
-            if afresh or not reflected or not self._advance(state, ObjectId(reflected)):
+            if afresh or (keys := self.changed_keys(state)) is None:
                 self.sql.execute("DELETE FROM candidates")
                 for key, record in state.records(ITEMS):
                     self._add(key, record)
-            self.set_watermark("tree", state.root)
-            self.set_watermark("erased", erased)
-
-    def _advance(self, state: State, reflected: ObjectId) -> bool:
-        try:
-            keys = [key for key, _, _ in state.trees.diff(reflected, state.root, ITEMS)]
-        except DamagedError:  # The tree that it reflected may be gone. Other damage recurs.
-            return False
-        for key in keys:
-            self.sql.execute("DELETE FROM candidates WHERE id = ?", (to_bytes(item_id_in(key)),))
-            self._add(key, state.record(key))
-        return True
+            else:
+                for key in keys:
+                    self.sql.execute("DELETE FROM candidates WHERE id = ?", (to_bytes(item_id_in(key)),))
+                    self._add(key, state.record(key))
+            self.mark_reflected(state)
 
     def _add(self, key: str, record: Record | None) -> None:
         if record and is_live(record):
@@ -102,15 +92,17 @@ def block(candidates: Candidates, state: State, budget: int) -> tuple[str, int]:
             footer = more
             break
         chosen.setdefault(item.category, []).append((item.created_at, item.id, entry))
-    # Oldest first, so that an edit changes one line of the file and moves none.
+    # Entries go oldest first, so that an edit changes one line of the file and moves none.
     sections = [headings[name] + "".join(e for *_, e in sorted(entries)) for name, entries in chosen.items()]
     return _HEADING + "".join(sections) + footer, sum(map(len, chosen.values()))
 
 
-def _real_file(root: Path, store: Path, path: Path) -> Path:
+def _real_file(project: Project, root: Path, path: Path) -> Path:
     """AGENTS.md is often a link to CLAUDE.md. A link that a repository brings may not lead out of it."""
     real = Path(os.path.realpath(path))
-    if is_reserved(real, root, store) or (path.is_relative_to(root) and not real.is_relative_to(root)):
+    if is_reserved(real, root, project.folder) or (
+        path.is_relative_to(root) and not real.is_relative_to(root)
+    ):
         raise InvalidInputError(
             f"A symbolic link takes {path} out of the project's own files.",
             "Set guidance.path to the real file.",
@@ -150,22 +142,15 @@ def _write(path: Path, old: bytes, new: bytes) -> None:
 
 def _awaits_pull(state: State, held: bytes) -> bool:
     """Whether this is a teammate's block beside a store that is still empty."""
-    return not (state.erased or any(state.trees.entries(state.root, ITEMS))) and bool(_entries_in(held))
+    return is_unused(state) and bool(_entries_in(held))
 
 
-def leave(
-    candidates: Candidates,
-    state: State,
-    root: Path,
-    store: Path,
-    path: Path | None,
-    warn: Callable[[str], None],
-) -> None:
+def leave(project: Project, candidates: Candidates, state: State, root: Path, path: Path | None) -> None:
     """Take the block out of the file that last held it, unless that is `path`."""
     if not (former := candidates.watermark("path")):
         return
     try:
-        real = _real_file(root, store, root / os.fsdecode(former))
+        real = _real_file(project, root, root / os.fsdecode(former))
         if path and real == Path(os.path.realpath(path)):
             return
         with _about(real):
@@ -175,14 +160,14 @@ def leave(
         if old and not new and not candidates.watermark("found"):
             real.unlink()
     except InvalidInputError as error:
-        warn(f"The old guidance block was not removed: {error}")
+        project.host.warn(f"The old guidance block was not removed: {error}")
     candidates.set_watermark("path", None)
 
 
-def update(candidates: Candidates, state: State, root: Path, store: Path, path: Path, budget: int) -> int:
-    """The file is compared every time, since git or an editor may have put an older block back."""
-    real = _real_file(root, store, path)
-    body, count = block(candidates, state, budget)
+def update(project: Project, candidates: Candidates, state: State, root: Path, path: Path) -> int:
+    """Write the block, and count its items. The file is always compared, since git may have put an old block back."""
+    real = _real_file(project, root, path)
+    body, count = block(candidates, state, project.config["guidance.maxBytes"])
     with _about(path):
         old = _read(real)
         if _awaits_pull(state, old):
@@ -202,16 +187,13 @@ def _entries_in(data: bytes) -> dict[str, str]:
     }
 
 
-def drift(state: State, root: Path, store: Path, path: Path, budget: int) -> Drift:
-    """Entries go by their item's id, and the rest by the file's name. What `update` refuses, this does too."""
-    candidates = Candidates(None)
-    try:
+def drift(project: Project, state: State, root: Path, path: Path) -> Drift:
+    """A wrong entry is named by its item's id, and any other fault by the file. It refuses what `update` does."""
+    with closing(Candidates(None)) as candidates:
         candidates.follow(state)
-        body, _ = block(candidates, state, budget)
-    finally:
-        candidates.close()
+        body, _ = block(candidates, state, project.config["guidance.maxBytes"])
     names = [os.fsdecode(portable(root, path))]
-    real = _real_file(root, store, path)
+    real = _real_file(project, root, path)
     with _about(path):
         if not has_block(held := _read(real), MARKER):
             return Drift(missing=names)

@@ -1,22 +1,23 @@
-"""Where the file projections may write, and how they write one file."""
+"""What the file projections share: where they may write, how they write a file, and their notes."""
 
 import os
 import stat
 from contextlib import suppress
 from pathlib import Path
 
-from knowlvcs.errors import InvalidInputError
+from knowlvcs.errors import DamagedError, InvalidInputError
 from knowlvcs.files import ANYONE_FILE, PARTIAL_SUFFIX, give_away, sync_folder
+from knowlvcs.knowledge.keys import ITEMS
+from knowlvcs.knowledge.state import State, erased_digest
+from knowlvcs.objects.envelope import ObjectId
 from knowlvcs.paths import is_reserved, with_home
+from knowlvcs.projections.derived import DerivedDatabase
 
 # All of these are in the store's folder.
 CHECKOUTS_LOCK_FILE = "checkouts.lock"
 VAULT_DB = "vault.db"
 GUIDANCE_DB = "guidance.db"
 SAVED_EDITS_FOLDER = "saved-edits"
-SKILLS_FOLDER = "skills"
-SKILLS_STATE_FILE = "skills.state"
-SKILLS_WORK_FOLDER = "skills.work"
 
 # Writers hold a lock, so one name for each folder is enough, and what a crash leaves is easy to find.
 PARTIAL = f".checkout{PARTIAL_SUFFIX}"
@@ -36,7 +37,7 @@ def placed(root: Path, store: Path, key: str, given: str) -> Path:
 
 
 def portable(root: Path, path: Path) -> bytes:
-    """A path as we remember it: free of the project's own place, so that the project can move."""
+    """A path in the form that is stored: relative to the project's root if possible, so that the project can move."""
     return os.fsencode(path.relative_to(root) if path.is_relative_to(root) else path)
 
 
@@ -51,7 +52,10 @@ def refuse_links(root: Path, path: Path) -> None:
 
 
 def put_file(path: Path, data: bytes, *, mode: int = ANYONE_FILE, durable: bool = False) -> None:
-    """Replace a file at one stroke, keeping its owner and permissions. Call it under a lock."""
+    """Replace a file atomically, keeping its owner and permissions. Call it under a lock.
+
+    `files.replacing` lists the folder on every call, which is too slow for a vault of many pages.
+    """
     partial = path.with_name(PARTIAL)
     partial.unlink(missing_ok=True)
     try:
@@ -70,3 +74,28 @@ def put_file(path: Path, data: bytes, *, mode: int = ANYONE_FILE, durable: bool 
         raise
     if durable:
         sync_folder(path.parent)
+
+
+class Notes(DerivedDatabase):
+    """The database in which a file projection records the items that its files reflect."""
+
+    def reflects(self, state: State) -> bool:
+        return (self.watermark("tree"), self.watermark("erased")) == (state.root, erased_digest(state.erased))
+
+    def mark_reflected(self, state: State) -> None:
+        self.set_watermark("tree", state.root)
+        self.set_watermark("erased", erased_digest(state.erased))
+
+    def changed_keys(self, state: State) -> list[str] | None:
+        """The keys of the items that have changed since `mark_reflected`. None if all must be read again."""
+        if self.watermark("erased") != erased_digest(state.erased) or not (tree := self.watermark("tree")):
+            return None
+        try:
+            return [key for key, _, _ in state.trees.diff(ObjectId(tree), state.root, ITEMS)]
+        except DamagedError:  # The reflected tree may be gone. Reading all items raises any other damage.
+            return None
+
+
+def is_unused(state: State) -> bool:
+    """Whether no item has been stored or erased yet, as in a fresh checkout before its first pull."""
+    return not (state.erased or any(state.trees.entries(state.root, ITEMS)))

@@ -1,6 +1,7 @@
 """Skill folders: each skill of main, checked out inside the store's folder."""
 
 import os
+import shutil
 import stat
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,14 +15,18 @@ from knowlvcs.knowledge.fields import PACKAGE
 from knowlvcs.knowledge.keys import SKILLS, name_in
 from knowlvcs.knowledge.skill import SkillFile, check_paths, check_skill_name, read_skill
 from knowlvcs.knowledge.state import State
-from knowlvcs.projections.drift import Drift, drift_between
-from knowlvcs.projections.files.placing import SKILLS_FOLDER, SKILLS_STATE_FILE, SKILLS_WORK_FOLDER
+from knowlvcs.projections.findings import Drift, drift_between
+
+# These three are in the store's folder.
+SKILLS_FOLDER = "skills"
+SKILLS_STATE_FILE = "skills.state"
+SKILLS_WORK_FOLDER = "skills.work"
 
 _LITTER = frozenset((".DS_Store", "__pycache__"))
 
 
 def _signature(state: State) -> bytes:
-    """Changes with the skills, and with nothing else in the tree. Empty when there never was one."""
+    """A hash that changes with the skills and with nothing else. It is empty if there never was a skill."""
     prefix = SKILLS.encode()
     top = state.trees.narrow(state.root, prefix)
     if (state.trees.node(top).prefix or b"").startswith(prefix):
@@ -33,7 +38,7 @@ def _signature(state: State) -> bytes:
 
 
 def _read_state(store: Path) -> bytes:
-    """A line with the signature, and then one for each folder that is whole: its name and package."""
+    """The state file has a line with the signature, and one with the name and package of each complete folder."""
     try:
         with open(f"{store}/{SKILLS_STATE_FILE}", "rb", buffering=0) as file:
             return file.read()
@@ -65,8 +70,6 @@ def _is_folder(path: Path) -> bool:
 
 def _remove(path: Path) -> None:
     if _is_folder(path):
-        import shutil
-
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)

@@ -1,7 +1,8 @@
 """The vault: keeping a folder of Markdown pages equal to what main holds."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 
@@ -11,18 +12,19 @@ from knowlvcs.knowledge.edits import visible
 from knowlvcs.knowledge.evidence import evidence_of
 from knowlvcs.knowledge.item import item_of
 from knowlvcs.knowledge.keys import ITEMS, ItemId
-from knowlvcs.knowledge.state import State, erased_digest
-from knowlvcs.objects.envelope import ObjectId
-from knowlvcs.projections.drift import Drift
+from knowlvcs.knowledge.state import State
 from knowlvcs.projections.files import vault_pages
-from knowlvcs.projections.files.placing import portable, refuse_links
-from knowlvcs.projections.files.vault_catalog import Catalog, item_id_of
+from knowlvcs.projections.files.placing import is_unused, portable, refuse_links
+from knowlvcs.projections.files.vault_catalog import Catalog
 from knowlvcs.projections.files.vault_folder import Held, VaultFolder, plain, sealed
 from knowlvcs.projections.files.vault_names import HOMES, INDEX, is_item_page, suffix_in, suffixes_of
 from knowlvcs.projections.files.vault_saved import SavedEdits
+from knowlvcs.projections.findings import Drift
+from knowlvcs.store.host import Host
+from knowlvcs.store.project import Project
 
-Warn = Callable[[str], None]
-Counting = Callable[[str, Iterable[str], int], Iterable[str]]
+# What may stand at a page's path that knowl did not write, and so must leave alone.
+_FOREIGN = (Held.UNSEALED, Held.OTHER)
 
 
 class _Vault:
@@ -36,7 +38,7 @@ class _Vault:
 
     @cached_property
     def home(self) -> str:
-        return HOMES[self.folder.look(INDEX)[0] in (Held.UNSEALED, Held.OTHER)]
+        return HOMES[self.folder.look(INDEX)[0] in _FOREIGN]
 
     def page(self, path: str) -> bytes | None:
         text = self._item_text(path) if is_item_page(path) else self._index_text(path)
@@ -44,12 +46,12 @@ class _Vault:
 
     def _item_text(self, path: str) -> str | None:
         entry = self.catalog.entry(suffix_in(path))
-        if not (entry and entry.path == path and (record := self.state.record(ITEMS + item_id_of(entry)))):
+        if not (entry and entry.path == path and (record := self.state.record(ITEMS + entry.item_id))):
             return None
         evidence = evidence_of(self.state.objects, visible(record))
         successor = self.catalog.entry(entry.successor)
         self.links += len(evidence) + bool(successor)
-        item = item_of(ItemId(item_id_of(entry)), record)
+        item = item_of(ItemId(entry.item_id), record)
         return vault_pages.item_page(item, evidence, successor, self.catalog.predecessors(entry))
 
     def _index_text(self, path: str) -> str | None:
@@ -61,7 +63,7 @@ class _Vault:
         start = catalog.part_start_at(path)
         return vault_pages.part_page(category, catalog.part(category, start.place)) if start else None
 
-    def early(self, paths: Iterable[str]) -> set[str]:
+    def unpulled(self, paths: Iterable[str]) -> set[str]:
         """Of these paths, the pages of items that this store has yet to pull. git brings such pages."""
         if not (pages := [p for p in paths if is_item_page(p) and not self.catalog.entry(suffix_in(p))]):
             return set()
@@ -72,30 +74,30 @@ class _Vault:
     def pages_on_disk(self) -> set[str]:
         """The files that may be ours."""
         found = set(self.folder.candidates())
-        return found - self.early(found)
+        return found - self.unpulled(found)
 
     def awaits_pull(self) -> bool:
         """Whether this is a teammate's vault beside a store that is still empty."""
-        if self.state.erased or any(self.state.trees.entries(self.state.root, ITEMS)):
+        if not is_unused(self.state):
             return False
         return any(map(is_item_page, set(self.folder.candidates()).difference(self.catalog.written())))
 
-    def survey(self) -> None:
-        """Owe the pages that came or went by other hands than ours. Call it while updating."""
+    def queue_outside_changes(self) -> None:
+        """Queue the pages that something other than knowl has added or removed. Call it while updating."""
         found, written = set(self.folder.candidates()), set(self.catalog.written()).difference(HOMES)
-        early = self.early(found - written)
+        early = self.unpulled(found - written)
         self.catalog.set_early(early)
-        self.catalog.owe((found ^ written) - early)
+        self.catalog.queue((found ^ written) - early)
 
-    def put(self, path: str, page: bytes | None, saved: SavedEdits, warn: Warn) -> bool:
+    def put(self, path: str, page: bytes | None, saved: SavedEdits, host: Host) -> bool:
         """Write or remove one page. False if a file that is not ours stands where it should be."""
         held, data = self.folder.look(path)
         if held is Held.UNSEALED and path not in HOMES and self.catalog.wrote(path):
             held = Held.EDITED
-        if held in (Held.UNSEALED, Held.OTHER):
+        if held in _FOREIGN:
             return page is None
         if held is Held.EDITED and (copy := saved.save(path, data)):
-            warn(f"{self.folder.top / path} was edited by hand. Your version is saved as {copy}.")
+            host.warn(f"{self.folder.top / path} was edited by hand. Your version is saved as {copy}.")
         if page is None:
             if held is not Held.NOTHING:
                 self.folder.remove(path)
@@ -103,29 +105,29 @@ class _Vault:
             self.folder.write(path, page)
         return True
 
-    def pay(self, saved: SavedEdits, warn: Warn, counting: Counting) -> list[str]:
-        """Write each page that is owed. Returns those that are newly blocked by other files."""
-        owed = self.catalog.owed()
+    def write_queued(self, saved: SavedEdits, host: Host) -> list[str]:
+        """Write each queued page. Returns those that are newly blocked by other files."""
+        queued = self.catalog.queued()
         present: list[str] = []
         absent: list[str] = []
         blocked: list[str] = []
         failure: Exception | None = None
-        for path in counting("Writing the vault", owed, len(owed)):
+        for path in host.counting("Writing the vault", queued, len(queued)):
             try:
                 page = self.page(path)
-                done = self.put(path, page, saved, warn)
+                done = self.put(path, page, saved, host)
                 (blocked if not done else present if page else absent).append(path)
-            except (OSError, DamagedError) as error:  # It stays owed, and holds up no other page.
+            except (OSError, DamagedError) as error:  # The page stays queued, and holds up no other page.
                 failure = failure or error
         self.folder.tidy({path.partition("/")[0] for path in absent})
-        if owed:
+        if queued:
             self.catalog.settle(present, absent, blocked, self.folder.stamp())
         if failure:
             raise failure
-        return [path for path in blocked if not owed[path]]
+        return [path for path in blocked if not queued[path]]
 
 
-def leave(catalog: Catalog, state: State, root: Path, store: Path, top: Path | None, warn: Warn) -> None:
+def leave(project: Project, catalog: Catalog, state: State, root: Path, top: Path | None) -> None:
     """Take our pages out of the folder that last held the vault, unless that is `top`."""
     former = catalog.watermark("path")
     if not former or (top and former == portable(root, top)):
@@ -134,47 +136,29 @@ def leave(catalog: Catalog, state: State, root: Path, store: Path, top: Path | N
     try:
         refuse_links(root, vault.folder.top)
     except InvalidInputError as error:
-        warn(f"The old vault was not removed: {error.cause}")
+        project.host.warn(f"The old vault was not removed: {error.cause}")
     else:
-        saved = SavedEdits(store, state.erased)
-        paths = {*catalog.written(), *catalog.owed(), *vault.pages_on_disk(), *HOMES}
+        saved = SavedEdits(project.folder, state.erased)
+        paths = {*catalog.written(), *catalog.queued(), *vault.pages_on_disk(), *HOMES}
         for path in () if vault.awaits_pull() else sorted(paths):
-            vault.put(path, None, saved, warn)
+            vault.put(path, None, saved, project.host)
         vault.folder.tidy({path.rpartition("/")[0] for path in paths})
     with catalog.updating():
         catalog.clear()
 
 
-def _changed_keys(catalog: Catalog, state: State) -> list[str] | None:
-    """None if there is no telling."""
-    if not (reflected := catalog.watermark("tree")):
-        return None
-    try:
-        return [key for key, _, _ in state.trees.diff(ObjectId(reflected), state.root, ITEMS)]
-    except DamagedError:  # The tree that it reflected may be gone. Other damage recurs.
-        return None
-
-
 def update(
-    catalog: Catalog,
-    state: State,
-    root: Path,
-    store: Path,
-    top: Path,
-    warn: Warn,
-    counting: Counting,
-    *,
-    afresh: bool = False,
+    project: Project, catalog: Catalog, state: State, root: Path, top: Path, *, afresh: bool
 ) -> dict[str, int]:
-    """The counts are those of the whole vault only when it starts afresh."""
+    """Write the pages that have changed. Counts are returned only if the whole vault was gone through."""
     refuse_links(root, top)
     make_folder(top)
     if not os.access(top, os.W_OK):
         raise StorageError(f"{top} is read-only.", "Make it writable, or reset vault.path.")
-    vault, erased = _Vault(catalog, state, top), erased_digest(state.erased)
+    vault = _Vault(catalog, state, top)
     if vault.awaits_pull():
         return {}
-    keys = None if afresh or catalog.watermark("erased") != erased else _changed_keys(catalog, state)
+    keys = None if afresh else catalog.changed_keys(state)
     disturbed = catalog.watermark("folders") != vault.folder.stamp()
     if keys != [] or disturbed or vault.folder.look(vault.home)[0] is Held.NOTHING:
         with catalog.updating():
@@ -183,15 +167,14 @@ def update(
             else:
                 catalog.apply((key, state.record(key)) for key in keys)
             if keys is None or disturbed:
-                vault.survey()
-            catalog.owe(HOMES)
+                vault.queue_outside_changes()
+            catalog.queue(HOMES)
             catalog.set_watermark("path", portable(root, top))
-            catalog.set_watermark("tree", state.root)
-            catalog.set_watermark("erased", erased)
-    blocked = vault.pay(SavedEdits(store, state.erased), warn, counting)
+            catalog.mark_reflected(state)
+    blocked = vault.write_queued(SavedEdits(project.folder, state.erased), project.host)
     if blocked:
         others = f" (and {len(blocked) - 1:,} more)" if blocked[1:] else ""
-        warn(
+        project.host.warn(
             f"The page {top / blocked[0]}{others} was not written: a file or link that is not knowl's is in its way."
         )
     if keys is not None:
@@ -218,12 +201,11 @@ def save_strays(state: State, store: Path, top: Path) -> list[Path]:
 def foreign(top: Path, paths: Iterable[str]) -> list[str]:
     """Of these paths, those where something other than a page of ours stands."""
     folder = VaultFolder(top)
-    return [path for path in paths if folder.look(path)[0] in (Held.UNSEALED, Held.OTHER)]
+    return [path for path in paths if folder.look(path)[0] in _FOREIGN]
 
 
 def drift(state: State, root: Path, top: Path) -> Drift:
-    catalog = Catalog(None)
-    try:
+    with closing(Catalog(None)) as catalog:
         with catalog.updating():
             catalog.fill(state.records(ITEMS))
         try:
@@ -244,5 +226,3 @@ def drift(state: State, root: Path, top: Path) -> Drift:
             elif plain(data) != page:
                 wrong.append(path)
         return Drift(missing, orphaned, wrong)
-    finally:
-        catalog.close()

@@ -1,11 +1,11 @@
-"""What the vault should hold, and which of its pages are still owed a write.
+"""What the vault should hold, and which of its pages are queued to be written (the table `owed`).
 
-Pages are marked as owed in the transaction that moves the watermark, before any file changes.
+Pages are queued in the transaction that moves the watermark, before any file changes.
 So whenever a process dies, the next one knows which files to look at.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from blake3 import blake3
 
@@ -13,9 +13,8 @@ from knowlvcs.knowledge.edits import is_live, visible
 from knowlvcs.knowledge.keys import item_id_in
 from knowlvcs.knowledge.record import Record
 from knowlvcs.objects.codec import to_bytes, to_text
-from knowlvcs.projections.derived import Derived
 from knowlvcs.projections.files.markdown import one_line
-from knowlvcs.projections.files.placing import VAULT_DB
+from knowlvcs.projections.files.placing import VAULT_DB, Notes
 from knowlvcs.projections.files.vault_names import INDEX, PART, page_path, part_path, suffix_in, suffix_of
 
 # A longer index comes in parts. One item in 256 starts a part, by the hash of its id, so the
@@ -38,6 +37,10 @@ class Entry(NamedTuple):
     place: str
     starts_part: bool
 
+    @property
+    def item_id(self) -> str:
+        return to_text(self.id)
+
 
 def entry_of(key: str, record: Record | None) -> Entry | None:
     if not (record and is_live(record)):
@@ -58,7 +61,7 @@ def entry_of(key: str, record: Record | None) -> Entry | None:
     )
 
 
-class Catalog(Derived):
+class Catalog(Notes):
     FILE = VAULT_DB
     VERSION = 2
     TABLES = (
@@ -81,7 +84,7 @@ class Catalog(Derived):
         "CREATE TABLE early (suffix TEXT, path TEXT, PRIMARY KEY (suffix, path)) WITHOUT ROWID",
     )
 
-    def _select(self, clause: str, *values: Any) -> list[Entry]:
+    def _select(self, clause: str, *values: object) -> list[Entry]:
         return [Entry(*row) for row in self.sql.execute(f"SELECT * FROM entries {clause}", values)]
 
     def entry(self, suffix: str | None) -> Entry | None:
@@ -99,7 +102,7 @@ class Catalog(Derived):
             self.sql.execute("SELECT total(count) FROM tally WHERE category = ?", (category,)).fetchone()[0]
         )
 
-    def _starts(self, clause: str, *values: Any) -> list[Entry]:
+    def _starts(self, clause: str, *values: object) -> list[Entry]:
         return self._select(f"INDEXED BY by_part WHERE starts_part AND category = ? {clause}", *values)
 
     def part_starts(self, category: str) -> list[Entry]:
@@ -107,7 +110,7 @@ class Catalog(Derived):
 
     def part(self, category: str, start: str = "") -> list[Entry]:
         """The entries from the place `start` up to where the next part begins."""
-        end = "2"  # After every place.
+        end = "2"  # Every place starts with 0 or 1, so this sorts after them all.
         if self.size(category) > LONGEST_INDEX:
             end = next(
                 (e.place for e in self._starts("AND place > ? ORDER BY place LIMIT 1", category, start)), end
@@ -134,13 +137,13 @@ class Catalog(Derived):
         self.sql.execute("DELETE FROM tally")
         self._insert(filter(None, (entry_of(key, record) for key, record in records)))
         self.sql.execute("UPDATE owed SET blocked = 0")
-        self.owe([*self.paths(), *self.written()])
+        self.queue([*self.paths(), *self.written()])
 
     def _insert(self, entries: Iterable[Entry]) -> None:
         self.sql.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", entries)
 
     def apply(self, changes: Iterable[tuple[str, Record | None]]) -> None:
-        """Take in changed records, and owe each page that shows them. Call it while updating."""
+        """Take in changed records, and queue each page that shows them. Call it while updating."""
         was_long = {category for category, _ in self.tally() if self.size(category) > LONGEST_INDEX}
         moved: list[Entry] = []
         for key, record in changes:
@@ -150,29 +153,29 @@ class Catalog(Derived):
                 "INSERT OR IGNORE INTO owed SELECT path, 0 FROM early WHERE suffix = ?", (suffix,)
             )
             self.sql.execute("DELETE FROM early WHERE suffix = ?", (suffix,))
-            self.owe(entry.path for entry in (old, new) if entry)
+            self.queue(entry.path for entry in (old, new) if entry)
             if old != new:
                 self.sql.execute("DELETE FROM entries WHERE suffix = ?", (old and old.suffix,))
                 self._insert([new] if new else [])
                 moved += filter(None, (old, new))
         for entry in moved:
             linked = [self.entry(entry.successor), *self.predecessors(entry)]
-            self.owe(other.path for other in linked if other)
+            self.queue(other.path for other in linked if other)
             earlier = self._starts("AND place < ? ORDER BY place DESC LIMIT 1", entry.category, entry.place)
-            self.owe(part_path(start.path) for start in (entry, *earlier) if start.starts_part)
+            self.queue(part_path(start.path) for start in (entry, *earlier) if start.starts_part)
         for category in {entry.category for entry in moved}:
-            self.owe([f"{category}/{INDEX}"])
+            self.queue([f"{category}/{INDEX}"])
             if (category in was_long) != (self.size(category) > LONGEST_INDEX):
-                self.owe([part_path(start.path) for start in self._starts("", category)])
+                self.queue([part_path(start.path) for start in self._starts("", category)])
 
-    def owe(self, paths: Iterable[str]) -> None:
+    def queue(self, paths: Iterable[str]) -> None:
         self.sql.executemany("INSERT OR IGNORE INTO owed VALUES (?, 0)", ((path,) for path in paths))
 
     def set_early(self, paths: Iterable[str]) -> None:
         self.sql.execute("DELETE FROM early")
         self.sql.executemany("INSERT INTO early VALUES (?, ?)", ((suffix_in(path), path) for path in paths))
 
-    def owed(self) -> dict[str, bool]:
+    def queued(self) -> dict[str, bool]:
         """Each path, and whether something was in its way at the last try."""
         return {path: bool(blocked) for path, blocked in self.sql.execute("SELECT * FROM owed")}
 
@@ -194,7 +197,3 @@ class Catalog(Derived):
                 ("DELETE FROM written WHERE path = ?", [*absent, *blocked]),
             ):
                 self.sql.executemany(statement, ((path,) for path in paths))
-
-
-def item_id_of(entry: Entry) -> str:
-    return to_text(entry.id)

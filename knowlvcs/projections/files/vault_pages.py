@@ -18,7 +18,7 @@ from knowlvcs.projections.files.markdown import (
     prose_line,
     yaml_text,
 )
-from knowlvcs.projections.files.vault_catalog import Entry, item_id_of
+from knowlvcs.projections.files.vault_catalog import Entry
 from knowlvcs.projections.files.vault_names import INDEX, part_path
 
 _CATEGORIES = {
@@ -71,7 +71,7 @@ def _front_matter(item: Item, predecessors: Sequence[Entry]) -> Iterator[str]:
         "sourceCommit": item.source_commit,
         "conflictKey": item.conflict_key,
         "supersededById": item.superseded_by_id,
-        "supersedes": [item_id_of(entry) for entry in predecessors],
+        "supersedes": [entry.item_id for entry in predecessors],
     }
     yield "---"
     for name, value in fields.items():

@@ -1,4 +1,4 @@
-"""Copies of pages that were edited by hand, from which an erasure takes what it must."""
+"""Copies of vault pages that were edited by hand, and removing erased text from them."""
 
 import re
 from collections.abc import Set
@@ -31,14 +31,14 @@ class SavedEdits:
         return is_item_page(path) and suffix_in(path) in self._suffixes
 
     def _redacted(self, data: bytes) -> bytes:
-        """Without the lines that link to an erased item, and so hold its title."""
+        """The page without the lines that link to an erased item, and so hold its title."""
         lines = data.splitlines(keepends=True)
         return b"".join(
             line for line in lines if self._suffixes.isdisjoint(map(bytes.decode, _LINK.findall(line)))
         )
 
     def save(self, path: str, data: bytes) -> Path | None:
-        """None if there is nothing that may be kept."""
+        """Return the copy's path, or None if all of the page's text is erased."""
         if self._is_erased(path) or not (kept := self._redacted(data)):
             return None
         category, _, name = path.rpartition("/")
@@ -47,13 +47,13 @@ class SavedEdits:
         put_file(copy, kept, mode=OWNER_FILE, durable=True)
         return copy
 
-    def is_purged(self) -> bool:
-        if not self._erased or not self.folder.is_dir():
-            return True
-        mark = self.folder / _PURGED_FILE
-        return mark.is_file() and mark.read_bytes() == erased_digest(self._erased)
-
     def purge(self) -> None:
+        """Remove the text of erased items. A mark records the erasures, so that this is done once for each."""
+        if not self._erased or not self.folder.is_dir():
+            return
+        mark, digest = self.folder / _PURGED_FILE, erased_digest(self._erased)
+        if mark.is_file() and mark.read_bytes() == digest:
+            return
         for copy in list(self.folder.iterdir()):
             if copy.name == PARTIAL or self._is_erased("/" + copy.name.split(".", 2)[-1]):
                 copy.unlink(missing_ok=True)
@@ -61,4 +61,4 @@ class SavedEdits:
                 data = copy.read_bytes()
                 if (kept := self._redacted(data)) != data:
                     put_file(copy, kept, mode=OWNER_FILE, durable=True)
-        put_file(self.folder / _PURGED_FILE, erased_digest(self._erased), mode=OWNER_FILE)
+        put_file(mark, digest, mode=OWNER_FILE)

@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import ExitStack, closing, suppress
 
 from knowlvcs.knowledge.record import Record
-from knowlvcs.projections.indexes import advance_index, catch_up, mark_current
+from knowlvcs.projections.indexes import catch_up, mark_current
 from knowlvcs.projections.search.index import Index
 from knowlvcs.projections.search.index_feed import Feed
 from knowlvcs.refs.names import HISTORIES, SHARED_HISTORY
@@ -26,7 +26,7 @@ class BulkFeed:
         with suppress(*FAILURES, OSError):
             # A connection of its own, so that other threads go on reading the old rows.
             self._index = index = stack.enter_context(closing(Index(project.folder)))
-            catch_up(project, index, advance_index)
+            catch_up(project, index)
             stack.enter_context(index.updating())
             stack.callback(index.sql.rollback)
             self._feed = Feed(index.sql, HISTORIES.index(SHARED_HISTORY), stack.enter_context(Worker()))

@@ -1,7 +1,6 @@
 """The index of current items: what searches, lists, counts and a write's checks look things up in."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 from zlib import crc32
 
 from msgspec import Struct
@@ -10,8 +9,12 @@ from knowlvcs.knowledge.keys import ItemId, item_id_in
 from knowlvcs.knowledge.state import Change
 from knowlvcs.knowledge.tags import split_tags
 from knowlvcs.objects.codec import to_bytes, to_text
-from knowlvcs.projections.derived import Derived
+from knowlvcs.objects.commit import tree_of
+from knowlvcs.objects.envelope import ObjectId
+from knowlvcs.projections.derived import DerivedDatabase
 from knowlvcs.projections.search.index_feed import SPELLINGS_SUM, Feed, checksum, tag_list
+from knowlvcs.store.host import Host
+from knowlvcs.store.view import OpenHistory
 from knowlvcs.worker import Worker
 
 # An item, and the number of its history.
@@ -27,8 +30,8 @@ class Filter(Struct, frozen=True):
     stale: bool = False
     history: int | None = None
 
-    def clause(self) -> tuple[str, list[Any]]:
-        tests: list[tuple[str, Any]] = [
+    def clause(self) -> tuple[str, list[object]]:
+        tests: list[tuple[str, object]] = [
             ("category = ?", self.category),
             ("status = ?", self.status),
             ("history = ?", self.history),
@@ -43,7 +46,7 @@ def found(rows: Iterable[tuple[bytes, int]]) -> list[Found]:
     return [(ItemId(to_text(item_id)), history) for item_id, history in rows]
 
 
-class Index(Derived):
+class Index(DerivedDatabase):
     FILE = "index.db"
     # The first release used 1000 plus Python's minor version.
     VERSION = 4
@@ -76,6 +79,14 @@ class Index(Derived):
             PRIMARY KEY (key, history)) WITHOUT ROWID""",
     )
 
+    def reflected_tree(self, history: OpenHistory) -> ObjectId:
+        return tree_of(history.txn, self.reflected_head(history.ref))
+
+    def advance(self, history: OpenHistory, host: Host) -> None:
+        """Take in what has changed in this history. Call it inside `updating`."""
+        changes = history.state.changes_since(self.reflected_tree(history))
+        self.apply(host.counting("Indexing", changes), history.number)
+
     def apply(self, changes: Iterable[Change], history: int) -> None:
         """Call it while updating."""
         with Worker() as worker:
@@ -96,7 +107,7 @@ class Index(Derived):
             self.sql.execute("SELECT items.id, history FROM items JOIN words_docsize d ON d.id = row")
         )
 
-    def contents(self) -> dict[str, Any]:
+    def contents(self) -> dict[str, object]:
         """Every entry by name, without row numbers, so that two indexes can be compared.
 
         The words of an item whose text is kept are left out, since they may rightly differ.
@@ -108,7 +119,7 @@ class Index(Derived):
             "SELECT doc, CAST(group_concat(term || ' ' || col || offset) AS BLOB) FROM found GROUP BY doc"
         )
         words = {row: crc32(text) for row, text in self.sql.execute(places)}
-        entries: dict[str, Any] = {}
+        entries: dict[str, object] = {}
         for row, item_id, history, *values, kept, size, links in self.sql.execute(
             """SELECT items.*, (SELECT sz FROM words_docsize WHERE id = items.row),
             (SELECT group_concat(hex(b.id)) FROM links JOIN items b ON b.row = links.successor WHERE item = items.row)

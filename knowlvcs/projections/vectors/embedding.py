@@ -1,8 +1,8 @@
-"""Opening a project's vector files, and giving vectors to the items that wait for one."""
+"""Giving vectors to the items that wait for one."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
@@ -13,16 +13,13 @@ from knowlvcs.knowledge.keys import ITEMS
 from knowlvcs.locks import locked
 from knowlvcs.projections.interface import States, states_of
 from knowlvcs.projections.search.index import Found
-from knowlvcs.projections.vectors.embedding_cache import Dispensable, EmbeddingCache
-from knowlvcs.projections.vectors.rows import Vectors, hash_of, text_of
+from knowlvcs.projections.vectors.tables import EmbeddingCache, Vectors, hash_of, text_of
 from knowlvcs.store.project import Project
-from knowlvcs.store.sqlite_files import FAILURES, is_damage, remove_database
 
 if TYPE_CHECKING:
     from knowlvcs.projections.vectors.embedder import Embedder
 
 T = TypeVar("T")
-D = TypeVar("D", bound=Dispensable)
 
 # Held by whichever process is running the model, so that two never do the same work.
 EMBEDDER_LOCK_FILE = "embedder.lock"
@@ -33,7 +30,7 @@ _BATCH = 32
 
 
 class Budget(Struct, frozen=True):
-    """How much a command may embed on the side."""
+    """How much a command may embed while its real job is something else."""
 
     texts: int
     seconds: float
@@ -53,22 +50,8 @@ def current_states(project: Project) -> Iterator[States]:
         yield states_of(view)
 
 
-def using(project: Project, kind: type[D], patience: float | None, work: Callable[[D], T]) -> T:
-    """Each use has its own connection, so threads share nothing. A damaged file is started afresh."""
-    try:
-        with closing(kind(project.folder, patience)) as file:
-            return work(file)
-    except FAILURES as error:
-        if not is_damage(error):
-            raise
-        project.host.warn(f"{kind.FILE} is damaged ({error}), and is being rebuilt.")
-    remove_database(project.folder / kind.FILE)
-    with closing(kind(project.folder, patience)) as file:
-        return work(file)
-
-
 def follow_heads(project: Project, vectors: Vectors) -> int:
-    """Return how many texts are new."""
+    """Bring the rows up to the heads, and return how many texts are new."""
     with current_states(project) as states:
         if vectors.reflects(states):
             return 0
@@ -82,15 +65,16 @@ def fill_from_cache(project: Project, vectors: Vectors, model: bytes, patience: 
         with vectors.updating():
             vectors.use_model(model)
     hashes = {text_hash for _, text_hash in vectors.waiting()}
-    if not hashes or not (
-        held := using(project, EmbeddingCache, patience, lambda cache: cache.get(model, hashes))
-    ):
+    if not hashes:
+        return 0
+    held = EmbeddingCache.use(project.host, project.folder, lambda cache: cache.get(model, hashes), patience)
+    if not held:
         return 0
     with vectors.updating():
         return vectors.fill(model, held)
 
 
-def _texts(vectors: Vectors, states: States) -> Iterator[tuple[Found, bytes, str]]:
+def _waiting_texts(vectors: Vectors, states: States) -> Iterator[tuple[Found, bytes, str]]:
     seen = set()
     for item, text_hash in vectors.waiting():
         if text_hash not in seen:
@@ -101,7 +85,7 @@ def _texts(vectors: Vectors, states: States) -> Iterator[tuple[Found, bytes, str
                 yield item, text_hash, text
 
 
-def _remember(
+def _add_to_cache(
     project: Project, model: bytes, batch: dict[Found, tuple[bytes, bytes]], patience: float | None
 ) -> None:
     def put(cache: EmbeddingCache) -> None:
@@ -110,13 +94,13 @@ def _remember(
             kept = (entry for item, entry in batch.items() if ITEMS + item[0] not in now[item[1]].erased)
             cache.put(model, dict(kept))
 
-    using(project, EmbeddingCache, patience, put)
+    EmbeddingCache.use(project.host, project.folder, put, patience)
 
 
 def embed_waiting(
     project: Project, vectors: Vectors, states: States, embedder: "Embedder", budget: Budget | None = None
 ) -> Embedded:
-    """With a budget, it leaves the work to any process that is already embedding."""
+    """Embed the texts that have no vector. With a budget, this leaves the work to any process that is already embedding."""
     patience = PATIENCE_SECONDS if budget else None
     model = embedder.identity
     done = Embedded(cached=fill_from_cache(project, vectors, model, patience))
@@ -131,11 +115,11 @@ def embed_waiting(
             project.host.warn("Waiting for another knowl process to finish embedding.")
             stack.enter_context(locked(project.folder / EMBEDDER_LOCK_FILE))
             done.cached += fill_from_cache(project, vectors, model, patience)
-        texts = _texts(vectors, states)
+        texts = _waiting_texts(vectors, states)
         if budget:
             texts = _within(budget, texts)
         while batch := {item: (key, embedder.embed(text)) for item, key, text in islice(texts, _BATCH)}:
-            _remember(project, model, batch, patience)
+            _add_to_cache(project, model, batch, patience)
             with vectors.updating():
                 done.cached += max(vectors.fill(model, dict(batch.values())) - len(batch), 0)
             done.computed += len(batch)

@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from knowlvcs.errors import KnowlError, StorageError
-from knowlvcs.projections.drift import Drift
-from knowlvcs.projections.findings import REPAIR
+from knowlvcs.projections.findings import REPAIR, Drift
 from knowlvcs.projections.interface import States
 from knowlvcs.projections.search.index import Found
 from knowlvcs.projections.vectors import models
 from knowlvcs.projections.vectors.embedding import (
-    EMBEDDER_LOCK_FILE,
     PATIENCE_SECONDS,
     Budget,
     Embedded,
@@ -22,27 +20,19 @@ from knowlvcs.projections.vectors.embedding import (
     embed_waiting,
     fill_from_cache,
     follow_heads,
-    using,
 )
-from knowlvcs.projections.vectors.embedding_cache import EmbeddingCache
 from knowlvcs.projections.vectors.model_files import VECTORS_FILE, identity
-from knowlvcs.projections.vectors.rows import MAX_CHARACTERS, Vectors, current_hashes
+from knowlvcs.projections.vectors.tables import MAX_CHARACTERS, EmbeddingCache, Vectors, current_hashes
 from knowlvcs.results import Result
 from knowlvcs.store.project import Project
-from knowlvcs.store.sqlite_files import FAILURES, is_damage, is_damaged, remove_database
+from knowlvcs.store.sqlite_files import FAILURES, is_damaged, remove_database
 
 if TYPE_CHECKING:
     from knowlvcs.projections.vectors.embedder import Embedder
 
-# All that is kept in the project's folder. SQLite adds -wal and -shm files beside each database.
-VECTORS_LOCK_FILE = "vectors.lock"
-EMBEDDING_CACHE_FILE = EmbeddingCache.FILE
-EMBEDDING_CACHE_LOCK_FILE = "embeddings.lock"
-LOCK_FILES = (VECTORS_LOCK_FILE, EMBEDDING_CACHE_LOCK_FILE, EMBEDDER_LOCK_FILE)
-
 EMBED_HINT = "Run `knowl vectors embed`."
 
-# A write with fewer new texts than this does not load the model. The next query has to anyway.
+# A write with fewer new texts than this does not load the model. The next query loads it anyway.
 _WORTH_LOADING = 16
 _WRITE_BUDGET = Budget(texts=256, seconds=2)
 _QUERY_BUDGET = Budget(texts=64, seconds=1)
@@ -64,13 +54,13 @@ def _failing_clearly() -> Iterator[None]:
         yield
     except sqlite3.Error as error:
         raise StorageError(
-            f"{VECTORS_FILE} or {EMBEDDING_CACHE_FILE} cannot be written: {error}.",
+            f"{VECTORS_FILE} or {EmbeddingCache.FILE} cannot be written: {error}.",
             "Check the free space and the permissions of the store's folder.",
         ) from None
 
 
 def catch_up_vectors(project: Project) -> None:
-    """After a write. It never downloads, raises or waits long, and embeds a bounded amount."""
+    """Follow a write. This never downloads, raises or waits long, and embeds a bounded amount."""
     with _never_failing(project, "The change is saved, but the vectors could not follow"):
         files = models.setup_of(project).usable()
 
@@ -87,11 +77,11 @@ def catch_up_vectors(project: Project) -> None:
 
         # Rows made while vectors were on still follow, or a forgotten item's vector would stay.
         if files or (project.folder / VECTORS_FILE).exists():
-            using(project, Vectors, PATIENCE_SECONDS, catch_up)
+            Vectors.use(project.host, project.folder, catch_up, PATIENCE_SECONDS)
 
 
 def rebuild_vectors(project: Project, states: States) -> dict[str, int]:
-    """From nothing but the log and the cache. `computed` and `cached` add up to the items."""
+    """Build the rows from the log and the cache alone. `computed` and `cached` add up to the items."""
     files = models.setup_of(project).usable()
 
     def rebuild(vectors: Vectors) -> Embedded:
@@ -107,9 +97,9 @@ def rebuild_vectors(project: Project, states: States) -> dict[str, int]:
 
     with _failing_clearly():
         wanted = files or (project.folder / VECTORS_FILE).exists()
-        if _is_damaged(project):
+        if is_damaged(project.folder / VECTORS_FILE):
             remove_database(project.folder / VECTORS_FILE)
-        done = using(project, Vectors, None, rebuild) if wanted else Embedded()
+        done = Vectors.use(project.host, project.folder, rebuild) if wanted else Embedded()
     return {"computed": done.computed, "cached": done.cached}
 
 
@@ -135,8 +125,16 @@ def embed_all(project: Project, *, download: bool = False) -> EmbeddedAll:
             return embed_waiting(project, vectors, states, embedder)
 
     with _failing_clearly():
-        done = using(project, Vectors, None, embed)
+        done = Vectors.use(project.host, project.folder, embed)
     return EmbeddedAll(setup.model, downloaded, done.computed, done.cached, done.waiting)
+
+
+def _scrub(database: Vectors | EmbeddingCache) -> None:
+    if not database.scrub():
+        raise StorageError(
+            f"Another program is reading {database.FILE}, so old embeddings are still in it.",
+            "Close that program, and run this again.",
+        )
 
 
 def scrub_vectors(project: Project) -> None:
@@ -145,7 +143,7 @@ def scrub_vectors(project: Project) -> None:
     def scrub_cache(cache: EmbeddingCache) -> None:
         with cache.updating(), current_states(project) as states:
             cache.keep_only(set(current_hashes(states).values()))
-        cache.scrub()
+        _scrub(cache)
 
     def scrub_rows(vectors: Vectors) -> None:
         model = vectors.model()
@@ -154,13 +152,13 @@ def scrub_vectors(project: Project) -> None:
             vectors.follow(states)
         if model:
             fill_from_cache(project, vectors, model, None)
-        vectors.scrub()
+        _scrub(vectors)
 
     with _failing_clearly():
-        if (project.folder / EMBEDDING_CACHE_FILE).exists():
-            using(project, EmbeddingCache, None, scrub_cache)
+        if (project.folder / EmbeddingCache.FILE).exists():
+            EmbeddingCache.use(project.host, project.folder, scrub_cache)
         if (project.folder / VECTORS_FILE).exists():
-            using(project, Vectors, None, scrub_rows)
+            Vectors.use(project.host, project.folder, scrub_rows)
 
 
 def warm_up(project: Project) -> None:
@@ -190,26 +188,8 @@ class VectorHealth(Result, frozen=True):
     drift: Drift = Drift()
 
 
-def _copy_of_rows(project: Project) -> Vectors:
-    """Opening the file in the usual way would create or upgrade it."""
-    copy, path = Vectors(None), project.folder / VECTORS_FILE
-    if path.exists():
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True)) as source:
-            if source.execute("PRAGMA user_version").fetchone()[0] == Vectors.VERSION:
-                source.backup(copy.sql)
-    return copy
-
-
-def _is_damaged(project: Project) -> bool:
-    try:
-        _copy_of_rows(project).close()
-    except FAILURES as error:
-        return is_damage(error)
-    return is_damaged(project.folder / VECTORS_FILE)
-
-
 def vector_health(project: Project, states: States) -> VectorHealth:
-    """It changes nothing. It loads the model, since only that shows whether it works."""
+    """Check the vectors, and change nothing. The model is loaded, since only that shows whether it works."""
     try:
         setup = models.setup_of(project)
     except KnowlError as error:
@@ -222,12 +202,13 @@ def vector_health(project: Project, states: States) -> VectorHealth:
         except KnowlError as error:
             problems.append(Problem(error.cause, error.hint))
             files = None
-    if not files and not (project.folder / VECTORS_FILE).exists():
+    has_file = (project.folder / VECTORS_FILE).exists()
+    if not files and not has_file:
         return VectorHealth(False, setup.model, problems, notes)
     expected = current_hashes(states)
     embedded, drift = 0, Drift()
     try:
-        with closing(_copy_of_rows(project)) as copy:
+        with closing(Vectors.read_into_memory(project.folder) if has_file else Vectors(None)) as copy:
             with copy.updating():  # Being behind is no fault: every reader catches up first.
                 copy.follow(states)
             drift = copy.drift(expected)
@@ -267,14 +248,14 @@ def likeness_to(
                 follow_heads(project, vectors)
                 with current_states(project) as states:
                     return up_to_date(vectors, states)
-        # The past, or a present that another process keeps from being written, is made in a copy.
+        # A copy in memory serves a query of the past, and one that finds the file locked.
         with closing(vectors.copy_to_memory()) as copy, current_states(project) as states:
             with copy.updating():
                 copy.follow(past or states)
             return up_to_date(copy, past or states)
 
     with _never_failing(project, "Searching by keyword alone"):
-        vectors = using(project, Vectors, PATIENCE_SECONDS, held)
+        vectors = Vectors.use(project.host, project.folder, held, PATIENCE_SECONDS)
         scores = embedder.likeness(embedder.embed(text[:MAX_CHARACTERS]), list(vectors.values()))
         return dict(zip(vectors, scores, strict=True))
     return {}

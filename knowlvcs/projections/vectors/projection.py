@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from knowlvcs.projections.findings import ERROR, OK, WARNING, Finding, drift_finding
-from knowlvcs.projections.interface import Rebuilt, States, states_of
+from knowlvcs.projections.interface import VACUUMED, Rebuilt, States, states_of
 from knowlvcs.projections.vectors import models
 from knowlvcs.store.project import Project
 from knowlvcs.store.registry import DERIVED, LOCAL, Entry
@@ -13,7 +13,7 @@ from knowlvcs.store.view import View
 class VectorSearch:
     name, is_database = "vectors", True
     files: Sequence[Entry] = (
-        Entry("vectors.db*", "Items' vectors", "projections", DERIVED, "Rebuilt and vacuumed."),
+        Entry("vectors.db*", "Items' vectors", "projections", DERIVED, VACUUMED),
         Entry(
             "embeddings.db*",
             "The embedding cache",

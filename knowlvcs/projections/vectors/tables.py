@@ -1,10 +1,7 @@
-"""One row for each current item: the hash of its text, and its vector once that is known.
+"""The two databases of vector search: each current item's vector, and the cache of all embeddings."""
 
-Rows follow the log without a model, so an old vector goes at once and the new one can come later.
-"""
-
-from collections.abc import Mapping
-from typing import cast
+from collections.abc import Collection, Iterable, Mapping
+from zlib import crc32
 
 from blake3 import blake3
 
@@ -16,13 +13,13 @@ from knowlvcs.knowledge.state import State
 from knowlvcs.objects.codec import to_bytes
 from knowlvcs.objects.envelope import ObjectId
 from knowlvcs.objects.tree import EMPTY_TREE
-from knowlvcs.projections.drift import Drift, drift_between
+from knowlvcs.projections.derived import DerivedDatabase
+from knowlvcs.projections.findings import Drift, drift_between
 from knowlvcs.projections.interface import States
 from knowlvcs.projections.search.index import Found, found
-from knowlvcs.projections.vectors.embedding_cache import Dispensable, seal
 from knowlvcs.projections.vectors.model_files import VECTORS_FILE
 
-# More than any model here reads.
+# Text is cut to this length, which is more than any supported model reads.
 MAX_CHARACTERS = 4000
 
 _MODEL = "model"
@@ -49,8 +46,17 @@ def current_hashes(states: States) -> dict[Found, bytes]:
     }
 
 
-class Vectors(Dispensable):
-    """Call the methods that change it while updating."""
+def seal(model: bytes, text_hash: bytes, vector: bytes) -> int:
+    """A checksum of a vector with its model and text, so that a wrong vector shows without running the model."""
+    return crc32(vector, crc32(model + text_hash))
+
+
+class Vectors(DerivedDatabase):
+    """One row for each current item: the hash of its text, and its vector once that is known.
+
+    Rows follow the log without a model, so an old vector goes at once and the new one can come later.
+    Call the methods that change rows inside `updating`.
+    """
 
     FILE = VECTORS_FILE
     VERSION = 2
@@ -67,12 +73,12 @@ class Vectors(Dispensable):
         """Move to these states, forward or back, and return how many texts are new."""
         try:
             return sum(self._follow(state, history) for history, state in states.items())
-        except DamagedError:  # The tree that it reflected may be gone. Other damage recurs.
+        except DamagedError:  # The reflected tree may be gone. Any other damage is raised by the retry.
             self.clear()
             return sum(self._follow(state, history) for history, state in states.items())
 
     def _follow(self, state: State, history: int) -> int:
-        reflected = cast(ObjectId, self.watermark(f"tree {history}") or EMPTY_TREE)
+        reflected = ObjectId(self.watermark(f"tree {history}") or EMPTY_TREE)
         gone = [key for key in state.erased if key.startswith(ITEMS)]
         rows = []
         for key, _, record in state.changes_since(reflected, ITEMS):
@@ -96,7 +102,7 @@ class Vectors(Dispensable):
         return self.watermark(_MODEL)
 
     def use_model(self, model: bytes) -> None:
-        """Vectors of two models cannot be compared, so another model's all go."""
+        """Vectors of two models cannot be compared, so a change of model drops them all."""
         if self.model() != model:
             self.sql.execute("UPDATE vectors SET vector = NULL, seal = NULL WHERE vector IS NOT NULL")
             self.set_watermark(_MODEL, model)
@@ -144,3 +150,36 @@ class Vectors(Dispensable):
 
 def _name(item: Found) -> str:
     return f"{item[0]} (private)" if item[1] else item[0]
+
+
+class EmbeddingCache(DerivedDatabase):
+    """Every embedding computed here, by model and text hash, so that no text is embedded twice."""
+
+    FILE = "embeddings.db"
+    VERSION = 1
+    TABLES = (
+        "CREATE TABLE embeddings (hash BLOB, model BLOB, vector BLOB, seal INTEGER, UNIQUE (hash, model))",
+    )
+
+    def get(self, model: bytes, hashes: Iterable[bytes]) -> dict[bytes, bytes]:
+        """A damaged entry counts as absent."""
+        one = "SELECT CAST(vector AS BLOB), seal FROM embeddings WHERE hash = ? AND model = ?"
+        return {
+            text_hash: vector
+            for text_hash in hashes
+            for vector, sealed in self.sql.execute(one, (text_hash, model))
+            if vector and sealed == seal(model, text_hash, vector)
+        }
+
+    def put(self, model: bytes, vectors: Mapping[bytes, bytes]) -> None:
+        """Call it while updating."""
+        self.sql.executemany(
+            "REPLACE INTO embeddings VALUES (?, ?, ?, ?)",
+            [(key, model, vector, seal(model, key, vector)) for key, vector in vectors.items()],
+        )
+
+    def keep_only(self, hashes: Collection[bytes]) -> None:
+        """Call it while updating."""
+        rows = self.sql.execute("SELECT rowid, hash FROM embeddings").fetchall()
+        unwanted = [(row,) for row, text_hash in rows if text_hash not in hashes]
+        self.sql.executemany("DELETE FROM embeddings WHERE rowid = ?", unwanted)
