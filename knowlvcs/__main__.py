@@ -23,7 +23,7 @@ def _run() -> int:
 
 
 def main() -> None:
-    # A command closes its own files. Taking the interpreter apart would add a tenth to a short command.
+    # A command closes its own files. Python's own shutdown would make a short command a tenth slower.
     try:
         os._exit(_run())
     except KeyboardInterrupt:

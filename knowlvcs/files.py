@@ -60,7 +60,7 @@ def give_away(made: int | Path, like: Path) -> None:
 
 
 def refuse_lockout(made: os.stat_result, like: Path) -> None:
-    """Only root can give a file away, so anyone else's private file would shut the owner of `like` out."""
+    """Refuse to put a private file in another user's store. Only root could give it to that user."""
     if not made.st_mode & 0o066 and like.exists() and like.stat().st_uid not in (0, made.st_uid):
         raise StorageError(
             f"{like.parent} is another user's store, and they could not read what this would put there.",
@@ -119,7 +119,7 @@ def remove_abandoned(folder: Path) -> None:
 
 
 def _remove_unless_held(partial: Path) -> None:
-    if sys.platform == "win32":  # It refuses to delete a file that is open.
+    if sys.platform == "win32":  # Windows refuses to delete a file that is open.
         partial.unlink()
     elif stat.S_ISREG(partial.lstat().st_mode):
         with partial.open("rb") as file:
@@ -128,7 +128,7 @@ def _remove_unless_held(partial: Path) -> None:
 
 
 def _open_nameless(folder: Path, mode: int) -> int | None:
-    """A file that vanishes with its process, where the system has such a thing."""
+    """On Linux, open a file with no name, which vanishes if its process is killed."""
     if sys.platform == "linux" and os.path.isdir("/proc/self/fd"):
         with suppress(OSError):
             return os.open(folder, os.O_TMPFILE | os.O_WRONLY, mode)
@@ -136,7 +136,7 @@ def _open_nameless(folder: Path, mode: int) -> int | None:
 
 
 def _hold(descriptor: int) -> bool:
-    """False if `remove_abandoned` came between the file's making and this."""
+    """Lock a new file, to show that it is in use. False if `remove_abandoned` has locked it first."""
     with suppress(OSError):  # Where there are no locks, nothing is taken for abandoned either.
         if sys.platform != "win32":
             return try_lock(descriptor)
@@ -189,9 +189,9 @@ def replacing(
                 os.fsync(descriptor)
             if nameless is not None:
                 _hold(descriptor)
-                # Without a descriptor for a folder, which this path has no use for, Python would not follow the link.
+                # Python follows the link in /proc only if given a `src_dir_fd`, which an absolute path ignores.
                 os.link(f"/proc/self/fd/{descriptor}", partial, src_dir_fd=descriptor)
-            if sys.platform == "win32":  # It cannot rename an open file.
+            if sys.platform == "win32":  # Windows cannot rename an open file.
                 file.close()
             os.replace(partial, path)
     except BaseException:

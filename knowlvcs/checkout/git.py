@@ -6,7 +6,7 @@ from pathlib import Path
 
 def git_output(folder: Path, *arguments: str) -> str | None:
     """What git prints, or None if it fails or is not installed."""
-    import subprocess  # Reading commands never run git.
+    import subprocess  # It is imported late, since commands that only read never run git.
 
     try:
         done = subprocess.run(
@@ -45,7 +45,7 @@ def git_top(start: Path) -> Path | None:
 
 
 def main_worktree(top: Path) -> Path:
-    """Read from git's own files, since importing dulwich would slow every command."""
+    """The top of the repository's main worktree. git's files are read directly, since dulwich is slow to import."""
     try:
         git_folder = top / os.fsdecode((top / ".git").read_bytes()).removeprefix("gitdir:").strip()
         common = (git_folder / os.fsdecode((git_folder / "commondir").read_bytes()).strip()).resolve()

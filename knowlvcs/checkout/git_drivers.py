@@ -23,7 +23,7 @@ def attributes_file(start: Path) -> Path:
 
 def install_drivers(path: Path) -> None:
     """The attributes are committed, but git takes commands only from each clone's own config."""
-    # Not plain `knowl`, which may be the Node.js tool. -P keeps the repository off the import path.
+    # A plain `knowl` may be the Node.js tool, so this names our Python. -P keeps the repository off the import path.
     command = f"{shlex.quote(Path(sys.executable).as_posix())} -P -m knowlvcs bundle"
     settings = {
         "diff.knowl.textconv": f"{command} show --items --",

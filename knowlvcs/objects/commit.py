@@ -1,14 +1,14 @@
 """A commit: a tree, its parents, and who did what when. It never holds an item's text."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.objects import codec
 from knowlvcs.objects.envelope import COMMIT, Object, ObjectId, Objects, short
 from knowlvcs.objects.tree import EMPTY_TREE
+from knowlvcs.results import Json
 from knowlvcs.times import is_time
 
 
@@ -31,6 +31,8 @@ class Commit(Struct, frozen=True, gc=False):
 
 
 class _Body(Struct):
+    """The fields of a commit that are stored as JSON, in the order that `Commit` has them."""
+
     generation: int
     time: str
     operation: str
@@ -45,20 +47,7 @@ _decode_body = codec.Decoder(_Body)
 
 
 def parse_commit(oid: ObjectId, stored: Object) -> Commit:
-    body = _decode_body(stored.body)
-    return Commit(
-        oid,
-        stored.links[0],
-        stored.links[1:],
-        body.generation,
-        body.time,
-        body.operation,
-        body.author,
-        body.machine,
-        body.client,
-        body.changed,
-        body.target,
-    )
+    return Commit(oid, stored.links[0], stored.links[1:], *structs.astuple(_decode_body(stored.body)))
 
 
 def read_commit(objects: Objects, oid: ObjectId) -> Commit:
@@ -73,9 +62,7 @@ def tree_of(objects: Objects, commit: ObjectId | None) -> ObjectId:
     return read_commit(objects, commit).tree if commit else EMPTY_TREE
 
 
-def write_commit(
-    objects: Objects, tree: ObjectId, parents: Sequence[ObjectId], fields: dict[str, Any]
-) -> ObjectId:
+def write_commit(objects: Objects, tree: ObjectId, parents: Sequence[ObjectId], fields: Json) -> ObjectId:
     generation = 1 + max((read_commit(objects, parent).generation for parent in parents), default=0)
     body = {name: value for name, value in fields.items() if value is not None}
     return objects.put(COMMIT, [tree, *parents], codec.canonical({**body, "generation": generation}))

@@ -12,6 +12,7 @@ from knowlvcs.errors import InvalidInputError, UnsupportedFormatError
 from knowlvcs.objects import codec
 from knowlvcs.objects.envelope import MAX_OBJECT_SIZE, ObjectId, parse_id
 from knowlvcs.objects.format import LARGE_OBJECTS, check_format, format_fields
+from knowlvcs.results import Json
 
 # The high byte and the NUL make git treat it as binary; CR LF shows a line-ending conversion.
 MAGIC = b"\x89KNOWL\x00\r\n"
@@ -111,7 +112,7 @@ class Pack:
         self.checksum = data[-32:].hex()
         self._stream = memoryview(data)[end:-_TRAILER_SIZE]
 
-    def _read_fields(self, text: bytes) -> dict[str, Any] | None:
+    def _read_fields(self, text: bytes) -> Json | None:
         try:
             return check_format(codec.decode(text), self._subject)
         except ValueError:

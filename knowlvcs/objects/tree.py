@@ -96,7 +96,9 @@ class Trees:
     def _entries(self, oid: ObjectId) -> Iterator[_Entry]:
         waiting, seen = [oid], set()
         while waiting:
-            if (oid := waiting.pop()) in seen:  # Or a few unchecked nodes could be walked for ever.
+            if (
+                oid := waiting.pop()
+            ) in seen:  # A few forged nodes that share children could otherwise take for ever.
                 raise ValueError("a tree holds one node twice")
             seen.add(oid)
             node = self.node(oid)

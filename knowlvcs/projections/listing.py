@@ -9,9 +9,9 @@ from knowlvcs.store.registry import STORE_FILES
 
 PROJECTIONS: tuple[Projection, ...] = (SearchIndex(), HistoryIndex(), *FILE_PROJECTIONS, VectorSearch())
 
-_ENTRIES = (*STORE_FILES, *(entry for projection in PROJECTIONS for entry in projection.files))
-FILES = tuple(entry for entry in _ENTRIES if not entry.is_setting)
-WORKING_TREE = tuple(entry for entry in _ENTRIES if entry.is_setting)
+REGISTRY = (*STORE_FILES, *(entry for projection in PROJECTIONS for entry in projection.files))
+# The entries that are in the store's folder.
+FILES = tuple(entry for entry in REGISTRY if not entry.is_setting)
 
 
 def catch_up(project: Project, changed: int = 0) -> None:

@@ -1,4 +1,4 @@
-"""Walking history. Generations order every walk, so it costs the commits that it reports."""
+"""Walking history. A walk goes by generation, so it reads little more than the commits that it reports."""
 
 from collections.abc import Iterable, Iterator
 from heapq import heappop, heappush

@@ -78,7 +78,7 @@ def split_range(text: str) -> tuple[str | None, str]:
 
 
 class _Sides:
-    """A merge's parents are stored in no telling order. As in git, this machine's side comes first."""
+    """Orders a merge's parents, which are stored sorted by id. As in git, this machine's side comes first."""
 
     def __init__(self, txn: Transaction) -> None:
         self._txn = txn
@@ -86,7 +86,7 @@ class _Sides:
         self._heads: set[str | None] = set()
 
     def parents(self, oid: ObjectId) -> list[ObjectId]:
-        """Of a merge made elsewhere, between others, the longer side comes first."""
+        """If neither parent was ever this machine's head, the one with the longer history comes first."""
         parents = list(read_commit(self._txn, oid).parents)
         if len(parents) < 2:
             return parents

@@ -17,7 +17,7 @@ from knowlvcs.knowledge.secrets.screen import SecretScreen
 from knowlvcs.knowledge.storage import decode_body, decode_content, decode_lifecycle
 from knowlvcs.objects import codec
 from knowlvcs.objects.db.generations import LostPointerError
-from knowlvcs.objects.db.transaction import BadObjectError, Transaction
+from knowlvcs.objects.db.transaction import Transaction
 from knowlvcs.objects.envelope import COMMIT, TREE, Object, short
 from knowlvcs.projections.findings import ERROR, WARNING, Checkup, Finding
 from knowlvcs.projections.indexes import current_copy
@@ -70,7 +70,7 @@ def _secret_kinds(screen: SecretScreen, stored: Object) -> set[str]:
 def _secret_finding(view: View, screen: SecretScreen, key: str, kinds: set[str]) -> Finding:
     erase = f"`knowl erase {shlex.quote(key.removeprefix(ITEMS))}"
     place, fix = "in its history", f"run {erase}`"
-    with suppress(DamagedError):  # That has a finding of its own.
+    with suppress(DamagedError):  # Damage has a finding of its own.
         records = [record for side in view if (record := side.state.record(key))]
         if not records:
             place, fix = "in commits that are fetched but not pulled", f"run `knowl pull` and {erase}`"
@@ -107,16 +107,15 @@ def _damage_findings(txn: Transaction, survey: Survey) -> Iterator[Finding]:
         if oid in survey.bad:
             yield Finding("refs", ERROR, f"{ref} points to {short(oid)}, which is {survey.bad[oid]}.", mend)
     for oid in txn.object_ids():
-        if oid not in survey.kinds and oid not in survey.bad:
-            try:
-                txn.raw(oid)
-            except BadObjectError:
-                if survey.bad:  # It may stand below another bad object, so that the walk never came to it.
-                    message = f"Object {short(oid)} is damaged, and what it affects cannot be told yet."
-                    yield Finding("objects", WARNING, message, mend, {"object": oid.hex()})
-                else:
-                    message = f"Object {short(oid)} is damaged, but nothing reaches it."
-                    yield Finding("objects", WARNING, message, _RUN_GC, {"object": oid.hex()})
+        if oid in survey.kinds or oid in survey.bad or txn.is_sound(oid):
+            continue
+        if survey.bad:  # The object may be below another bad one, so that the walk never came to it.
+            effect, fix = "and what it affects cannot be told yet", mend
+        else:
+            effect, fix = "but nothing reaches it", _RUN_GC
+        yield Finding(
+            "objects", WARNING, f"Object {short(oid)} is damaged, {effect}.", fix, {"object": oid.hex()}
+        )
     if damaged := forget_log.damaged_rows(txn):
         fix = "Run `knowl forget-log --prune-days 36500`, which drops those and keeps the rest."
         yield Finding("forget log", ERROR, f"The forget log has {damaged:,} damaged row(s).", fix)
@@ -159,7 +158,7 @@ def _merge_findings(view: View, survey: Survey) -> Iterator[Finding]:
 
 
 def _memory_findings(project: Project, view: View) -> Iterator[Finding]:
-    """Worked out from the records themselves, so that no index is trusted."""
+    """Check the rules between items from the records themselves, so that no index is trusted."""
     live: set[tuple[str, int]] = set()
     successors: dict[str, str] = {}
     holders = defaultdict(list)

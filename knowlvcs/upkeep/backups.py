@@ -63,7 +63,7 @@ def write_backup(write: Write, histories: Sequence[OpenHistory], path: Path) -> 
 
 
 def read_backup(host: Host, path: Path) -> tuple[Pack, Transaction]:
-    """The file is read once, and checked whole, before anything changes. Its objects come with it."""
+    """Read a backup once and check all of it, before anything changes. Returns the pack and its objects."""
     pack = read_bundle(path, [history.ref for history in HISTORIES])
     if pack.header.prerequisites or not pack.header.tips:
         raise InvalidInputError(

@@ -40,7 +40,7 @@ def _read_only(project: Project) -> list[Path]:
 
 
 def _store(project: Project, view: View) -> Iterator[Finding]:
-    list(view)
+    list(view)  # Opening every history raises if one has lost its ref.
     yield Finding("store", OK, f"Format {FORMAT_VERSION}, in {project.folder}.")
     if warning := network_warning(project.folder):
         yield Finding("store", WARNING, warning)
@@ -120,7 +120,7 @@ CHECKS: dict[str, Check] = {
 
 
 def _each_cause_once(findings: list[Finding]) -> Iterator[Finding]:
-    """A broken config or object stops several checks in the same way."""
+    """Drop repeated errors, since a broken config or object stops several checks in the same way."""
     causes = set()
     for finding in findings:
         if finding.fix == REPAIR or finding.level != ERROR or (finding.message, finding.fix) not in causes:
@@ -129,7 +129,7 @@ def _each_cause_once(findings: list[Finding]) -> Iterator[Finding]:
 
 
 def examine(project: Project, checks: dict[str, Check] = CHECKS) -> list[Finding]:
-    """It changes nothing. A check that cannot run is a finding, and does not stop the others."""
+    """Run the checks, which change nothing. One that cannot run is a finding, and does not stop the others."""
     findings: list[Finding] = []
     try:
         with project.read() as view:
@@ -146,7 +146,7 @@ def examine(project: Project, checks: dict[str, Check] = CHECKS) -> list[Finding
 
 
 def repair(project: Project) -> None:
-    """One way only, from the truth to what is derived, and so safe at any time."""
+    """Mend permissions and rebuild the projections. The log is never changed, so this is safe at any time."""
     project.database.environment()  # A store of a later format is refused before anything changes.
     project.folder.chmod(OWNER_FOLDER)
     for path in _read_only(project):

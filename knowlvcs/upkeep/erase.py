@@ -45,7 +45,7 @@ def _new_key(write: Write, key: str) -> str:
 def _keep_current(write: Write, located: Located) -> tuple[str, list[str]]:
     """Store the current version under a new id, and point what it superseded at that.
 
-    Returns the id, and what still looks like a secret, which is let pass only while screening is off.
+    Returns the id, and what still looks like a secret, which is allowed only while screening is off.
     """
     old_id, history = name_in(located.key), located.history
     if not is_live(located.record):
@@ -77,7 +77,7 @@ def _keep_current(write: Write, located: Located) -> tuple[str, list[str]]:
 
 
 def _texts_of(objects: Objects, record: Record) -> Iterator[str | bytes]:
-    """Its contents in plain form, and the bytes of its evidence and files."""
+    """A record's contents in plain form, and the bytes of its evidence and files."""
     for field in record.values:
         for value in record.writes(field).values():
             if field == "content":
@@ -135,7 +135,7 @@ class ErasedVersion(Result, frozen=True):
 
 
 class Erasure(Result, frozen=True):
-    """`title` is there to recognise the item by beforehand. Afterwards it would only reach a log."""
+    """Only a preview has a `title`, to confirm the item by. After the erasure it could only leak into a log."""
 
     id: str
     kind: str

@@ -65,7 +65,7 @@ def _by_age(key: str, record: Record, policy: Policy, heat: Heat | None, now: st
 def _duplicates(
     history: OpenHistory, copies: list[tuple[str, str]], successors: set[str]
 ) -> Iterator[_Candidate]:
-    """The oldest survives, so that two machines never purge one copy each."""
+    """The copies to purge. The oldest always survives, so that two machines never purge one copy each."""
     (_, kept), *others = sorted(copies)
     survivor = history.state.record(kept)
     assert survivor is not None
@@ -92,7 +92,7 @@ def _candidates(
         live = is_live(record)
         if live:
             successors.update(status[1] for status in record.writes("status").values())
-        if record.conflicts():  # A person has yet to say what it should be.
+        if record.conflicts():  # An item in conflict is left alone until a person resolves it.
             continue
         tombstone = listed_tombstone(record)
         if tombstone and not (tombstone.reason == MOVED and not history.travels):

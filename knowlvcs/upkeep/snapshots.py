@@ -1,6 +1,6 @@
 """Snapshots: a name for a commit, and restoring the memory to one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from itertools import count
 
 from knowlvcs.errors import InvalidInputError, NotFoundError
@@ -76,6 +76,10 @@ def _free_name(write: Write, label: str, prefixes: Sequence[str]) -> str:
     return next(name for name in names if not any(read_ref(write.txn, prefix + name) for prefix in prefixes))
 
 
+def _name_commit(write: Write, ref: str, commit: ObjectId) -> None:
+    move_ref(write.txn, ref, None, commit, time=write.now, operation="snapshot create")
+
+
 def take(write: Write, history: OpenHistory, name: str | None) -> Snapshot:
     if history.head is None:
         raise InvalidInputError("There is nothing to snapshot yet.", "Store or import something first.")
@@ -90,7 +94,7 @@ def take(write: Write, history: OpenHistory, name: str | None) -> Snapshot:
         raise InvalidInputError(
             f"There is already a snapshot named {name}.", "Choose another name, or delete that one."
         )
-    move_ref(write.txn, ref, None, history.head, time=write.now, operation="snapshot create")
+    _name_commit(write, ref, history.head)
     return Snapshot(name, history.head.hex(), not history.travels)
 
 
@@ -104,14 +108,7 @@ def mark_way_back(write: Write, histories: Sequence[OpenHistory]) -> str:
             [],
             {"operation": RESTORE, "time": write.now},
         )
-        move_ref(
-            write.txn,
-            history.kind.snapshots + name,
-            None,
-            head,
-            time=write.now,
-            operation="snapshot create",
-        )
+        _name_commit(write, history.kind.snapshots + name, head)
     return name
 
 
@@ -142,9 +139,8 @@ def restore(write: Write, commits: Mapping[History, ObjectId], *, from_file: boo
     """Make each history as it is in its commit. A file may also bring erasures, or start an empty history."""
     tips = {history: commits[history.kind] for history in write if history.kind in commits}
     before = mark_way_back(write, list(tips)) if any(history.head for history in tips) else None
-    write.target = next(
-        iter(tips.values())
-    )  # Main comes first, and a shared commit must not name a private one.
+    # Main comes first, and a shared commit must not name a private one.
+    write.target = next(iter(tips.values()))
     changes, reaches_peers = [], False
     for history, tip in tips.items():
         if from_file and history.travels:
@@ -154,14 +150,11 @@ def restore(write: Write, commits: Mapping[History, ObjectId], *, from_file: boo
             write.advance(history, tip)
             changes += everything_in(history.state)
             continue
-        erased = (
-            erased_in(history.state.trees, tree_of(write.txn, tip)) - history.state.erased
-            if from_file
-            else ()
-        )
-        made = [summarise_erased(key, "erased") for key in sorted(erased)] + restore_state(
-            write, history, tip
-        )
+        erased: Set[str] = set()
+        if from_file:
+            erased = erased_in(history.state.trees, tree_of(write.txn, tip)) - history.state.erased
+        made = [summarise_erased(key, "erased") for key in sorted(erased)]
+        made += restore_state(write, history, tip)
         write.erase(history, *erased)
         write.commit_staged()  # What main erases is gone from the next history too.
         changes += made

@@ -52,7 +52,7 @@ def _order(version: str) -> tuple[list[int], bool]:
 
 
 def installed_from() -> str | None:
-    """The git URL in the installer's record. It lies beside the package, and importlib.metadata is slow."""
+    """The git URL in the installer's record. The file is read directly, since importlib.metadata is slow."""
     record = Path(knowlvcs.__file__).parent.with_name(f"knowlvcs-{knowlvcs.__version__}.dist-info")
     with suppress(KnowlError, OSError):
         origin = read_json_object(record / "direct_url.json")
@@ -73,7 +73,7 @@ def check_url(url: str) -> None:
 
 
 def _ask(url: str, root: Path) -> str | None:
-    """The latest release, or None for any failure. A process can be stopped on time, and a socket cannot."""
+    """The latest release, or None for any failure. git does the asking, since a process can be killed on time."""
     import signal
     import subprocess
 
@@ -118,7 +118,7 @@ def _latest(project: Project, url: str, *, always: bool) -> str | None:
             return True
         return False
 
-    # Noted first, so that a failure counts for the day too. With nowhere to note it, every call would wait.
+    # The try is noted first, so that a failure counts for the day too. If it cannot be noted, every call would wait.
     if not remember(known) and not always:
         return known
     if latest := _ask(url, project.root):
@@ -127,7 +127,7 @@ def _latest(project: Project, url: str, *, always: bool) -> str | None:
 
 
 def newer_release(project: Project, *, always: bool = False) -> Update | None:
-    """It asks at most once a day, unless `always`. Whatever goes wrong, it finds nothing and says nothing."""
+    """Look for a newer release, at most once a day unless `always`. Any failure gives None, with no warning."""
     if any(os.environ.get(switch, "") not in ("", "0") for switch in SWITCHES):
         return None
     with suppress(KnowlError, OSError):

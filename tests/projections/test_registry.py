@@ -9,6 +9,7 @@ from knowlvcs.store.config import SETTINGS
 from tests.projections.derived_state import matches_golden
 from tests.support import git
 
+WORKING_TREE = [entry for entry in listing.REGISTRY if entry.is_setting]
 PAGE = Path(__file__).parents[2] / "docs" / "storage.md"
 
 
@@ -57,7 +58,7 @@ def test_a_file_or_key_space_that_it_does_not_name_is_found(knowl):
 
 
 def test_it_names_every_setting_that_places_a_file():
-    assert {key for key in SETTINGS if key.endswith(".path")} <= {e.name for e in listing.WORKING_TREE}
+    assert {key for key in SETTINGS if key.endswith(".path")} <= {e.name for e in WORKING_TREE}
 
 
 def test_the_manual_shows_the_registry():
@@ -68,6 +69,6 @@ def test_the_manual_shows_the_registry():
     tables = (
         table("LMDB key space", registry.KEY_SPACES)
         + table("In the store's folder", listing.FILES)
-        + table("Outside it", listing.WORKING_TREE)
+        + table("Outside it", WORKING_TREE)
     )
     matches_golden(PAGE, splice(PAGE.read_bytes(), "registry", tables + "\n").decode())

@@ -23,8 +23,8 @@ class _Contexts(threading.local):
 _contexts = _Contexts()
 
 
-def squeeze(raw: bytes) -> bytes:
-    # A tree node is mostly hashes, which do not compress. A frame may not declare a larger size.
+def compress(raw: bytes) -> bytes:
+    # A tree node is mostly hashes, which do not compress. `decompress` refuses an oversized frame.
     if _WORTH_COMPRESSING <= len(raw) <= MAX_OBJECT_SIZE and raw[0] != TREE:
         frame = _contexts.compress(raw)
         if len(frame) < len(raw):
@@ -32,7 +32,7 @@ def squeeze(raw: bytes) -> bytes:
     return PLAIN + raw
 
 
-def expand(stored: bytes) -> bytes:
+def decompress(stored: bytes) -> bytes:
     """The canonical bytes of a stored value; ValueError if it cannot be read."""
     codec, payload = stored[:1], stored[1:]
     if codec == PLAIN:

@@ -9,7 +9,6 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
 
 import lmdb
 
@@ -21,6 +20,7 @@ from knowlvcs.objects.db.environment import DATA_FILE, Environment, filling, str
 from knowlvcs.objects.db.generations import POINTER_FILE, parse_pointer, read_pointer
 from knowlvcs.objects.db.transaction import Transaction
 from knowlvcs.objects.format import format_fields
+from knowlvcs.results import Json
 
 WRITE_LOCK_FILE = "write.lock"
 
@@ -80,7 +80,7 @@ class Database:
                 self._environment.release()
             self._environment, self._pointer = None, b""
 
-    def _header(self) -> dict[str, object]:
+    def _header(self) -> Json:
         return parse_pointer(self.folder, read_pointer(self.folder))
 
     def check_pointer(self) -> None:
@@ -93,7 +93,7 @@ class Database:
     def environment(self) -> Environment:
         with self._switching, _plain_errors():
             while (pointer := read_pointer(self.folder)) != self._pointer or not self._environment:
-                header: dict[str, Any] = parse_pointer(self.folder, pointer)
+                header = parse_pointer(self.folder, pointer)
                 folder, self._features = self.folder / header["generation"], frozenset(header["features"])
                 try:
                     opened = Environment.acquire(folder)
@@ -107,20 +107,19 @@ class Database:
                 self._environment, self._pointer = opened, pointer
             return self._environment
 
+    def _acquire(self) -> Environment:
+        with self._switching:  # Otherwise another thread could follow a compaction, and close this one.
+            return Environment.acquire(self.environment().folder)
+
     @contextmanager
     def read(self) -> Iterator[Transaction]:
         """A snapshot. It never waits for a writer."""
-        with self._switching:  # Or another thread could follow a compaction, and close it.
-            environment = Environment.acquire(self.environment().folder)
-        try:
-            with _plain_errors(), environment.begin() as snapshot:
-                yield Transaction(snapshot, self._features)
-        finally:
-            environment.release()
+        with self._acquire() as environment, _plain_errors(), environment.begin() as snapshot:
+            yield Transaction(snapshot, self._features)
 
     @contextmanager
     def write_lock(self) -> Iterator[None]:
-        # Ours, not LMDB's, because a wait for that one is silent and ignores Ctrl-C.
+        # This is our own lock, because a wait for LMDB's is silent and ignores Ctrl-C.
         if not os.access(self.folder, os.W_OK):
             raise StorageError(
                 f"The store at {self.folder} is read-only.",
@@ -132,32 +131,27 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Transaction]:
         """A snapshot under the write lock. What it staged is on disk when the block ends well."""
-        with self.write_lock(), _plain_errors():
-            with self._switching:
-                environment = Environment.acquire(self.environment().folder)
-            try:
-                generations.tidy(self.folder, environment.folder.name)
-                with environment.begin() as snapshot:
-                    transaction = Transaction(snapshot, self._features)
-                    yield transaction
-                    damaged = transaction.settle()
-                rows, size = transaction.staged_size()
-                if (features := transaction.features()) != self._features:
-                    generations.require_features(self.folder, self._header(), features)
-                if damaged or (rows and environment.pid_is_taken):
-                    # The damage may be in a row's size. To change that row in place, LMDB would
-                    # move the wrong number of bytes, and spoil its neighbours. A process whose PID is
-                    # taken has no LMDB lock on this file, and so cannot change it at all.
-                    with self._moving(size) as (old, target):
-                        kept = (row for row in old.stored(b"") if row[0] not in damaged)
-                        target.cursor().putmulti(kept, append=True)
-                        transaction.flush_into(target)
-                elif rows:
-                    environment.make_room(rows, size)
-                    with environment.committing() as target:
-                        transaction.flush_into(target)
-            finally:
-                environment.release()
+        with self.write_lock(), _plain_errors(), self._acquire() as environment:
+            generations.tidy(self.folder, environment.folder.name)
+            with environment.begin() as snapshot:
+                transaction = Transaction(snapshot, self._features)
+                yield transaction
+                damaged = transaction.settle()
+            rows, size = transaction.staged_size()
+            if (features := transaction.features()) != self._features:
+                generations.require_features(self.folder, self._header(), features)
+            if damaged or (rows and environment.pid_is_taken):
+                # The damage may be in a row's size. To change that row in place, LMDB would
+                # move the wrong number of bytes, and spoil its neighbours. A process whose PID is
+                # taken has no LMDB lock on this file, and so cannot change it at all.
+                with self._moving(size) as (old, target):
+                    kept = (row for row in old.stored(b"") if row[0] not in damaged)
+                    target.cursor().putmulti(kept, append=True)
+                    transaction.flush_into(target)
+            elif rows:
+                environment.make_room(rows, size)
+                with environment.committing() as target:
+                    transaction.flush_into(target)
 
     def check_structure(self) -> None:
         """Refuse a file whose pages are damaged, without mapping it. It costs a walk of them all."""
@@ -181,7 +175,7 @@ class Database:
 
     @contextmanager
     def _moving(self, extra_room: int) -> Iterator[tuple[Transaction, lmdb.Transaction]]:
-        """Under the write lock: the current file, and an empty one that takes its place."""
+        """Yield the current file, and an empty one that then takes its place. Call it under the write lock."""
         with self.read() as old:
             # A damaged page can hide rows from a scan, and the old file is about to go.
             self._check_structure_at_rest()

@@ -152,6 +152,12 @@ class Environment:
                 del self._open[self.folder]
                 self.lmdb.close()
 
+    def __enter__(self) -> "Environment":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
     def used_size(self) -> int:
         return (self.lmdb.info()["last_pgno"] + 1) * self.lmdb.stat()["psize"]
 
@@ -175,10 +181,8 @@ class Environment:
 
         return holding_pages(self.folder / DATA_FILE)
 
-    @contextmanager
-    def committing(self) -> Iterator[lmdb.Transaction]:
-        with _with_receipt(self.begin(write=True), self.lmdb, self.folder) as target:
-            yield target
+    def committing(self) -> AbstractContextManager[lmdb.Transaction]:
+        return _with_receipt(self.begin(write=True), self.lmdb, self.folder)
 
     def _begin(self, write: bool) -> lmdb.Transaction:
         with self._idle:

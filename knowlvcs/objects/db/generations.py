@@ -16,6 +16,7 @@ from knowlvcs.files import make_private_folder, refuse_lockout, remove_abandoned
 from knowlvcs.objects import codec
 from knowlvcs.objects.db.environment import DATA_FILE
 from knowlvcs.objects.format import check_format, format_fields
+from knowlvcs.results import Json
 
 POINTER_FILE = "store.json"
 
@@ -37,7 +38,7 @@ def adopted(folder: Path) -> list[Path]:
     return [data.parent for data in sorted(found, key=lambda data: -data.stat().st_mtime_ns)]
 
 
-def _pointer(header: dict[str, object], name: str) -> bytes:
+def _pointer(header: Json, name: str) -> bytes:
     return codec.compact({**header, "generation": name})
 
 
@@ -59,7 +60,7 @@ def read_pointer(folder: Path) -> bytes:
         raise lost(folder, f"The store's {POINTER_FILE} is missing.") from None
 
 
-def parse_pointer(folder: Path, pointer: bytes) -> dict[str, object]:
+def parse_pointer(folder: Path, pointer: bytes) -> Json:
     try:
         header = check_format(codec.decode(pointer), "This store")
         if not _GENERATION.fullmatch(str(header.get("generation"))):
@@ -69,17 +70,17 @@ def parse_pointer(folder: Path, pointer: bytes) -> dict[str, object]:
     return header
 
 
-def require_features(folder: Path, header: dict[str, object], features: frozenset[str]) -> None:
-    """Under the write lock, and before the first object that needs them is stored."""
+def require_features(folder: Path, header: Json, features: frozenset[str]) -> None:
+    """List features in the pointer. Call it under the write lock, before storing an object that needs them."""
     listed = {**header, **format_fields(features)}
-    replace_file(folder / POINTER_FILE, _pointer(listed, str(header["generation"])) + b"\n")
+    replace_file(folder / POINTER_FILE, _pointer(listed, header["generation"]) + b"\n")
 
 
 def tidy(folder: Path, current: str | None) -> None:
     """Under the write lock, delete all other generations, which may hold text that is now erased."""
     for name in sorted(os.listdir(folder), key=lambda name: name != _BUILDING):
         if name == _BUILDING or (name != current and _GENERATION.fullmatch(name)):
-            # Moved first, or LMDB would make a new file for a reader that came during the removal.
+            # The folder is renamed first, or LMDB would make a new file for a reader that came during the removal.
             with suppress(OSError):
                 os.rename(folder / name, folder / _BUILDING)
                 name = _BUILDING
@@ -88,7 +89,7 @@ def tidy(folder: Path, current: str | None) -> None:
 
 
 @contextmanager
-def new_generation(folder: Path, header: dict[str, object]) -> Iterator[Path]:
+def new_generation(folder: Path, header: Json) -> Iterator[Path]:
     """Under the write lock, yield an empty folder that becomes current once the block ends well."""
     tidy(folder, str(header.get("generation")))
     name, building = f"db-{os.urandom(4).hex()}", folder / _BUILDING

@@ -1,4 +1,4 @@
-"""A note of the last commit, kept beside the database, by which to tell that the file has gone back.
+"""A note of the last commit, kept beside the database, which shows if the file has reverted to an older state.
 
 LMDB keeps the state before the last one, whole and with sound checksums. One flipped bit in a header
 or a page number can make that state current again, and nothing in the file would show it. The note
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import lmdb
 from blake3 import blake3
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from knowlvcs.errors import DamagedError
 from knowlvcs.files import open_or_make
@@ -61,14 +61,13 @@ def _observe(data: Path, page_size: int, refs: bytes) -> Receipt:
 def write_receipt(data: Path, page_size: int, refs: bytes) -> None:
     """Call it under the write lock. The commit is made, so a failure here must not fail it."""
     with suppress(OSError):
-        now = _observe(data, page_size, refs)
-        body = _RECEIPT.pack(now.number, now.file_size, now.roots, now.earlier_roots, now.refs)
+        body = _RECEIPT.pack(*structs.astuple(_observe(data, page_size, refs)))
         with open(open_or_make(data.with_name(RECEIPT_FILE), os.O_WRONLY), "wb", buffering=0) as file:
             file.write(body + blake3(body).digest(_DIGEST_SIZE))
 
 
 def read_receipt(data: Path) -> Receipt | None:
-    """None if it is absent, damaged or being written."""
+    """None if the receipt is absent, damaged or being written."""
     with suppress(OSError), open(data.with_name(RECEIPT_FILE), "rb", buffering=0) as file:
         body, checksum = file.read(_RECEIPT.size), file.read(_DIGEST_SIZE)
         if blake3(body).digest(_DIGEST_SIZE) == checksum:
@@ -85,7 +84,7 @@ def _damaged(data: Path, fault: str) -> DamagedError:
 
 
 def check_headers(data: Path, receipt: Receipt) -> None:
-    """Before LMDB opens the file, since it trusts them."""
+    """Check the file's two header pages. Call it before LMDB opens the file, since LMDB trusts them."""
     page_size = struct.unpack_from("I", receipt.roots)[0]
     for _ in range(_LOOKS):
         now = _observe(data, page_size, b"")

@@ -10,7 +10,7 @@ import lmdb
 from blake3 import blake3
 
 from knowlvcs.errors import DamagedError, InvalidInputError
-from knowlvcs.objects.db.compression import PLAIN, expand, squeeze
+from knowlvcs.objects.db.compression import PLAIN, compress, decompress
 from knowlvcs.objects.envelope import (
     MAX_LINKS,
     MAX_OBJECT_SIZE,
@@ -60,7 +60,7 @@ class Transaction:
         self._fetch: Callable[[bytes], bytes | None] = self._snapshot.get
         self.staged_objects: dict[ObjectId, bytes] = {}
         self.staged_values: dict[bytes, bytes | None] = {}
-        # An item's text is often read twice in a row: once more for its assertion.
+        # An export reads an item's text twice in a row, so the last object to be decompressed is kept.
         self._last_expanded: tuple[ObjectId | None, bytes] = None, b""
 
     @classmethod
@@ -81,7 +81,7 @@ class Transaction:
 
     @contextmanager
     def allowing_large_objects(self) -> Iterator[None]:
-        """Edits that were each accepted must merge, however large they are together."""
+        """Lift the size limit, since edits that were each accepted must merge however large they are together."""
         limit, self._size_limit = self._size_limit, float("inf")
         try:
             yield
@@ -98,7 +98,7 @@ class Transaction:
             raise BadObjectError(oid, missing=True)
         is_plain = stored[:1] == PLAIN
         try:
-            raw = stored[1:] if is_plain else expand(stored)
+            raw = stored[1:] if is_plain else decompress(stored)
         except ValueError:
             raise BadObjectError(oid, missing=False) from None
         if blake3(raw).digest() != oid:
@@ -111,7 +111,7 @@ class Transaction:
         return unseal(self.raw(oid))
 
     def has(self, oid: ObjectId) -> bool:
-        return oid in self.staged_objects or self._fetch(OBJECT_SPACE + oid) is not None
+        return oid in self.staged_objects or self.had(oid)
 
     def had(self, oid: ObjectId) -> bool:
         """Whether the object was stored before this transaction."""
@@ -164,7 +164,7 @@ class Transaction:
         return row
 
     def _last_row(self, space: bytes) -> int:
-        """A damaged row's key cannot be trusted, so those are counted on from the last sound one."""
+        """The last row's number. Damaged rows are counted on from the last sound one, since their keys may be wrong."""
         damaged = 0
         for key, stored in self.stored(space, reverse=True):
             if _is_intact(key, stored):
@@ -186,7 +186,7 @@ class Transaction:
     @staticmethod
     def _checked(key: bytes, stored: bytes) -> bytes:
         if not _is_intact(key, stored):
-            # A key whose length is damaged runs on into the value.
+            # The key is cut short, since one whose length is damaged runs on into the value.
             raise DamagedError(f"The store's entry {key[:40]!r} fails its checksum.")
         return stored[:-_CHECKSUM_SIZE]
 
@@ -218,5 +218,5 @@ class Transaction:
             else:
                 target.put(key, value)
         take = self.staged_objects.pop
-        rows = ((OBJECT_SPACE + oid, squeeze(take(oid))) for oid in sorted(self.staged_objects))
+        rows = ((OBJECT_SPACE + oid, compress(take(oid))) for oid in sorted(self.staged_objects))
         target.cursor().putmulti(rows)

@@ -86,7 +86,7 @@ def _blocks(lines: Iterator[str]) -> Iterator[str]:
                 break
             inside.append(inner.removeprefix(indent))
         named = re.fullmatch(r"[A-Za-z0-9+#-]+", info.strip()) and not _RUNNABLE.match(info.strip())
-        # At the margin, and closed by us, every reader agrees on where the block ends.
+        # The block is moved to the margin and given our own fence, so that every parser agrees on its end.
         yield code_block("\n".join(inside), info.strip() if named else "")
 
 

@@ -44,7 +44,7 @@ def sealed(path: str, text: str) -> bytes:
 
 
 def plain(data: bytes) -> bytes:
-    """git may have changed the line endings, which is no edit."""
+    """The bytes with Unix line endings. git may have changed those, which does not count as an edit."""
     return data.replace(b"\r\n", b"\n")
 
 
@@ -78,7 +78,7 @@ class VaultFolder:
         return [name for name in CATEGORIES if stat.S_ISDIR(self._mode(name))]
 
     def stamp(self) -> bytes:
-        """Changes when a file comes to a category's folder or leaves it."""
+        """A value that changes when a file is added to a category's folder or removed from it."""
         return repr([(name, (self.top / name).lstat().st_mtime_ns) for name in self._folders()]).encode()
 
     def candidates(self) -> Iterator[str]:

@@ -9,10 +9,10 @@ from blake3 import blake3
 from knowlvcs.knowledge.keys import ITEMS, item_id_in
 from knowlvcs.objects.codec import to_bytes
 
-# A git host shows a folder's README. The second is the home page when the first is someone else's.
+# A git host shows a folder's README. If the user has their own there, the home page takes the second name.
 INDEX = "README.md"
 HOMES = (INDEX, "knowl-index.md")
-# No slug holds an underscore.
+# The parts of a long index have this prefix. No item's page can, since a slug has no underscore.
 PART = "_index-"
 
 _SLUG_LENGTH, _SLUG_BYTES = 60, 120

@@ -52,7 +52,7 @@ def worktree_at(project: Project, start: Path) -> Worktree:
 
 
 def written_worktrees(project: Project) -> list[Worktree]:
-    """Under the checkouts' lock: all that may hold files of ours. It deletes the notes of those that are gone."""
+    """The worktrees that knowl has written in. Call it under the lock, since it deletes the notes of removed ones."""
     found = [home(project)]
     for notes in sorted(project.folder.glob(f"{WORKTREES_FOLDER}/*")):
         file = notes / _TOP_FILE

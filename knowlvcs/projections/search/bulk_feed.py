@@ -15,7 +15,7 @@ from knowlvcs.worker import Worker
 
 
 class BulkFeed:
-    """Make it under the write lock.
+    """Feeds a write's changes to the search index. Create it under the write lock.
 
     Nothing is kept without `commit`, which follows the write's own. So after a failure on
     either side the index is merely behind, and the next reader catches it up.
@@ -24,7 +24,7 @@ class BulkFeed:
     def __init__(self, project: Project, stack: ExitStack) -> None:
         self._feed: Feed | None = None
         with suppress(*FAILURES, OSError):
-            # A connection of its own, so that other threads go on reading the old rows.
+            # The feed has its own connection, so that other threads go on reading the old rows.
             self._index = index = stack.enter_context(closing(Index(project.folder)))
             catch_up(project, index)
             stack.enter_context(index.updating())

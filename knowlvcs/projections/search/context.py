@@ -36,8 +36,8 @@ class Context(Result, frozen=True):
 def context_entry(listed: Listed) -> str:
     item = listed.item
     notes = "" if item.freshness == "fresh" else f", {item.freshness}"
-    if listed.item.conflicted:
-        notes += f", in conflict: {' and '.join(listed.item.conflicted)}"
+    if item.conflicted:
+        notes += f", in conflict: {' and '.join(item.conflicted)}"
     why = f" Why: {item.reasoning}" if item.reasoning else ""
     entry = f"- [{item.category}{notes}] {item.title} ({item.id}): {item.content}{why}"
     return entry.replace("\n", "\n  ") + "\n"

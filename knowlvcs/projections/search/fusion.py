@@ -6,26 +6,24 @@ from itertools import islice
 from knowlvcs.objects.codec import to_bytes
 from knowlvcs.projections.search.index import Filter, Found, Index
 from knowlvcs.projections.search.prefixes import query_terms, rank_with_prefixes
-from knowlvcs.projections.search.ranking import rank
+from knowlvcs.projections.search.ranking import FRESHNESS_WEIGHT, best_of, rank
 
-# An item that shares no word with the query must be at least this like it.
+# An item that shares no word with the query needs at least this likeness to be listed.
 _RELATED = 0.3
 # The likeness of a good answer, which counts as much as the best keyword score.
 _STRONG = 0.6
 _MEANING_SHARE = 0.8
 # How far down each ranking to look.
 _DEPTH = 100
-_FRESHNESS = {"fresh": 1, "needs_review": 0.8}
-_STALE = 0.65
 
 
 def _admitted(index: Index, wanted: Filter, items: Sequence[Found]) -> Iterator[tuple[Found, float]]:
-    """Those that pass the filter, each with the weight of its freshness."""
+    """The items that pass the filter, each with the weight of its freshness."""
     clause, values = wanted.clause()
-    query = f"SELECT freshness FROM items WHERE id = ? AND history = ? AND {clause}"
+    query = f"SELECT {FRESHNESS_WEIGHT} FROM items WHERE id = ? AND history = ? AND {clause}"
     for item in items:
-        for (freshness,) in index.sql.execute(query, [to_bytes(item[0]), item[1], *values]).fetchall():
-            yield item, _FRESHNESS.get(freshness, _STALE)
+        for (weight,) in index.sql.execute(query, [to_bytes(item[0]), item[1], *values]).fetchall():
+            yield item, weight
 
 
 def fuse(
@@ -37,7 +35,7 @@ def fuse(
         return rank_with_prefixes(index, terms, wanted, limit)
     depth = max(limit, _DEPTH)
     by_words = dict(rank_with_prefixes(index, terms, wanted, depth))
-    # One word in common proves little. Every word does, and a model is poor at names and codes.
+    # An item with every word of the query keeps its full keyword score, since a model is poor at names and codes.
     every_word = " AND ".join(terms.values())
     complete = dict(rank(index, [every_word], wanted, depth)) if len(terms) > 1 else by_words
     related = [item for item, alike in likeness.items() if alike >= _RELATED and item not in by_words]
@@ -52,5 +50,4 @@ def fuse(
         # An item that has no vector yet is judged by its words alone, and loses nothing by that.
         meaning = weight * max(likeness[item], 0) / _STRONG if item in likeness else words
         scores[item] = (1 if item in complete else 1 - _MEANING_SHARE) * words + _MEANING_SHARE * meaning
-    best = sorted(scores, key=lambda item: -scores[item])[:limit]
-    return [(item, scores[item] / scores[best[0]]) for item in best]
+    return best_of(scores, limit)

@@ -63,7 +63,7 @@ class Index(DerivedDatabase):
             item INTEGER PRIMARY KEY REFERENCES items ON DELETE CASCADE,
             successor INTEGER NOT NULL REFERENCES items ON DELETE CASCADE)""",
         "CREATE INDEX by_target ON links (successor)",
-        # It keeps no copy of the text, so removing an item means handing it the old text again.
+        # This table keeps no copy of the text, so removing an item means handing it the old text again.
         # Where another Python might prepare that text differently, `items.kept` has it as it was handed.
         """CREATE VIRTUAL TABLE words USING fts5(
             title, body, reasoning, tagged, places, content = '',
@@ -88,7 +88,7 @@ class Index(DerivedDatabase):
         self.apply(host.counting("Indexing", changes), history.number)
 
     def apply(self, changes: Iterable[Change], history: int) -> None:
-        """Call it while updating."""
+        """Take in changed records of the history with this number. Call it inside `updating`."""
         with Worker() as worker:
             feed = Feed(self.sql, history, worker)
             for change in changes:
@@ -96,7 +96,7 @@ class Index(DerivedDatabase):
             feed.finish()
 
     def listing(self, wanted: Filter, limit: int | None = None) -> list[Found]:
-        """The most recently updated first."""
+        """The items that pass the filter, the most recently updated first."""
         clause, values = wanted.clause()
         query = f"SELECT id, history FROM items WHERE {clause} ORDER BY updated_at DESC, id LIMIT ?"
         return found(self.sql.execute(query, [*values, -1 if limit is None else min(limit, 2**62)]))

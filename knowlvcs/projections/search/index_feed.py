@@ -1,4 +1,4 @@
-"""Turning changed records into the index's rows. In a large update, SQLite works on the second core."""
+"""Turning changed records into the index's rows. In a large update, SQLite works on a second thread."""
 
 import sqlite3
 from collections import Counter
@@ -31,7 +31,7 @@ def tag_list(keys: Iterable[str]) -> bytes:
 
 
 def fingerprint(values: Values) -> int:
-    """Equal for items with one title and content. A match still needs checking."""
+    """A hash of the title and content. Items with equal hashes may still differ."""
     return crc32(to_bytes(values["content"]), crc32(to_bytes(values["title"])))
 
 
@@ -89,7 +89,7 @@ class Feed:
         self._batched.add(item_id)
         texts = _texts(values, tags)
         prepared = _prepared(texts)
-        # Prepared text has no NUL, so that can part the columns.
+        # Prepared text has no NUL, so a NUL can separate the columns.
         kept = "\0".join(prepared).encode() if varies_by_python("".join(texts)) else None
         self._spellings.update(spellings(prepared))
         self._batch[_WORDS] += (row, *prepared)
@@ -127,7 +127,7 @@ class Feed:
         return batch
 
     def _insert(self, batch: dict[str, list[Any]]) -> None:
-        """One statement a table, since the worker has to wait for the interpreter between two."""
+        """Use one statement for each table, since the worker has to wait for the GIL between statements."""
         for table, values in batch.items():
             if values:
                 row = f"({','.join('?' * _WIDTHS[table])})"
@@ -135,7 +135,7 @@ class Feed:
                 self._sql.execute(f"INSERT INTO {table} VALUES {rows}", values)
 
     def finish(self) -> None:
-        """Links go in after all the items, so that one may point ahead."""
+        """Links go in after all the items, so that an item may name a successor that is added after it."""
         self._worker.wait()
         self._insert(self._take_batch())
         for added, other in ("ab", "ba"):

@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 
 from knowlvcs.projections.search.index import Filter, Found, Index
-from knowlvcs.projections.search.ranking import rank
+from knowlvcs.projections.search.ranking import best_of, rank
 from knowlvcs.projections.search.words import (
     MAX_TERMS,
     SHORT_COMMIT,
@@ -18,7 +18,7 @@ from knowlvcs.projections.search.words import (
     words_of,
 )
 
-# Beyond this many longer words, FTS5's prefix query stands for the rest.
+# This many longer words are looked up, and FTS5's own prefix query finds any more.
 _MOST_LONGER = 32
 # With this many matches of whole words, and as many as were asked for, longer words add nothing.
 _ENOUGH = 50
@@ -81,5 +81,4 @@ def rank_with_prefixes(
         weight = _LONGER_SHARE * min(scores.values(), default=1)
         for item, score in rank(index, longer, wanted, depth):
             scores[item] = scores.get(item, 0) + weight * score
-    best = sorted(scores, key=lambda item: -scores[item])[:limit]
-    return [(item, scores[item] / scores[best[0]]) for item in best]
+    return best_of(scores, limit)

@@ -4,15 +4,16 @@ Scoring costs far more than matching. So where thousands of items match, only th
 well come first are scored: the ones with a rare term, with two terms, or with one in the title.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
 from knowlvcs.projections.search.index import Filter, Found, Index, found
 
-# Title, content, reasoning, tags, and paths with the source and its commit.
-_SCORE = """-bm25(words, 6, 1, 0.6, 3, 2)
-    * CASE freshness WHEN 'fresh' THEN 1 WHEN 'needs_review' THEN 0.8 ELSE 0.65 END"""
+# As SQL, the factor by which an item's freshness scales its score.
+FRESHNESS_WEIGHT = "CASE freshness WHEN 'fresh' THEN 1 WHEN 'needs_review' THEN 0.8 ELSE 0.65 END"
+# The numbers weigh the title, content, reasoning, tags, and paths with the source and its commit.
+_SCORE = f"-bm25(words, 6, 1, 0.6, 3, 2) * {FRESHNESS_WEIGHT}"
 
 # About how many matches a query scores.
 SCORED = 2000
@@ -30,7 +31,8 @@ def _frequencies(index: Index, terms: Sequence[str]) -> tuple[int, dict[str, flo
     sizes = []
     for term in terms:
         count, last = index.sql.execute(query, (term, _SAMPLE)).fetchone()
-        sizes.append((count if count < _SAMPLE else count * rows / last, term))  # By how soon they came.
+        # A full sample is scaled up by the share of the rows that it took to find it.
+        sizes.append((count if count < _SAMPLE else count * rows / last, term))
     return rows, {term: size for size, term in sorted(sizes) if size}
 
 
@@ -40,7 +42,7 @@ def rarest(index: Index, terms: Sequence[str], count: int) -> list[str]:
 
 
 def _shortlist(index: Index, terms: Sequence[str], room: float) -> tuple[list[str], list[str]] | None:
-    """The terms worth scoring, and matches that pick the items worth it. None if all of them are."""
+    """The terms worth scoring, and FTS5 queries that pick about `room` items. None if all matches fit."""
     rows, sizes = _frequencies(index, terms)
     if min(rows, sum(sizes.values())) <= room:
         return None
@@ -80,6 +82,10 @@ def rank(
     rows = best(*shortlist) if shortlist else []
     if terms and len(rows) < limit:
         rows = best(terms)
-    return [
-        (item, row[2] / rows[0][2]) for item, row in zip(found(row[:2] for row in rows), rows, strict=True)
-    ]
+    return best_of(dict(zip(found(row[:2] for row in rows), (row[2] for row in rows), strict=True)), limit)
+
+
+def best_of(scores: Mapping[Found, float], limit: int) -> list[tuple[Found, float]]:
+    """The items with the highest scores, which are scaled so that the best is 1. Ties keep their order."""
+    best = sorted(scores, key=lambda item: -scores[item])[:limit]
+    return [(item, scores[item] / scores[best[0]]) for item in best]

@@ -20,7 +20,7 @@ def _overlap(these: set[str], text: str) -> float:
 
 def similar(scope: Scope, item: Item) -> list[Item]:
     """Active items that share most of an item's title or content. It is for a person to judge them."""
-    # Beyond the words that only the item itself has, a few rare ones are enough to find its like.
+    # A few of the item's rarest words, of those that other items have too, are enough to find similar ones.
     parts = (terms_of(text)[:_TERMS] for text in (item.title, item.content[:500]))
     terms = list({term: None for part in parts for term in rarest(scope.index, part, _RAREST)})
     ranked = rank(scope.index, terms, Filter(), 2 * _LIMIT + 1, scored=_SCORED)

@@ -44,7 +44,7 @@ _STOP_WORDS = frozenset(
 
 @lru_cache(4096)
 def _forms_of(word: str) -> str:
-    """`retry_limit` and `retryLimit` both give `retrylimit`, which an exact match then earns.
+    """`retry_limit` and `retryLimit` both give `retrylimit`, so that a match of the whole name scores more.
 
     `3.11.4` gives `3dot11` and `3dot11dot4`, so that a version finds its releases.
     """

@@ -36,7 +36,7 @@ def _script(letter: str) -> str:
 
 
 class Embedder:
-    """Threads may share one."""
+    """A loaded model, which threads may share."""
 
     def __init__(self, files: ModelFiles) -> None:
         self.identity = identity(files)
@@ -65,9 +65,8 @@ class Embedder:
             "attention_mask": encoding.attention_mask,
             "token_type_ids": encoding.type_ids,
         }
-        output = self._session.run(None, {name: np.array([given[name]], np.int64) for name in self._inputs})[
-            0
-        ][0]
+        inputs = {name: np.array([given[name]], np.int64) for name in self._inputs}
+        output = self._session.run(None, inputs)[0][0]
         if output.ndim == 2:
             output = output[0] if self._first_token else output.mean(axis=0)
         return np.asarray(output / (np.linalg.norm(output) or 1), np.float32)
@@ -82,7 +81,7 @@ class Embedder:
         return {script for script, count in counts.items() if count >= _TOKENS_OF_A_KNOWN_SCRIPT}
 
     def can_read(self, text: str) -> bool:
-        """To a model, all texts in a script that it does not know look alike."""
+        """Whether the model knows the text's script. All texts in an unknown script would look alike to it."""
         letters = [letter for letter in text if letter.isalpha()]
         known = sum(letter.isascii() or _script(letter) in self._scripts for letter in letters)
         return known > 0.7 * len(letters)

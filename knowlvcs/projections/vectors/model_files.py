@@ -35,7 +35,7 @@ def is_hub_name(model: str) -> bool:
 
 
 def find_model(folder: Path) -> ModelFiles | None:
-    if not os.path.isdir(folder):  # Every write asks.
+    if not os.path.isdir(folder):  # Every write comes here, so the common case returns early.
         return None
     weights = next((folder / name for name in WEIGHTS if os.path.isfile(folder / name)), None)
     if not weights or not os.path.isfile(tokenizer := folder / TOKENIZER):
@@ -47,7 +47,7 @@ def find_model(folder: Path) -> ModelFiles | None:
 
 @lru_cache(4)
 def identity(files: ModelFiles) -> bytes:
-    """By content, so that a copy shares cached embeddings and a new release of one name does not."""
+    """A hash of the files, so that a copy shares cached embeddings and a new release of a model does not."""
     digest = blake3(_RECIPE)
     for path in filter(None, (files.tokenizer, files.weights, files.pooling)):
         digest.update_mmap(path)

@@ -30,7 +30,7 @@ MODEL = "search.vector.model"
 MODELS_FOLDER = "models"
 
 _PACKAGES = ("onnxruntime", "tokenizers", "numpy")
-# Never by our own name: we are on no index, so that could fetch a stranger's package.
+# The hint does not install knowl by name: it is on no index, so that could fetch a stranger's package.
 _INSTALL = "Run `pip install '.[vectors]'` in a clone of knowl, in the environment that knowl runs from."
 
 # The latest files of each model that this process has loaded.
@@ -50,12 +50,12 @@ class Setup(Struct, frozen=True):
         return find_model(self.folder) if self.folder else None
 
     def usable(self) -> ModelFiles | None:
-        """The model, if vectors are on. It imports nothing."""
+        """The model's files, if vectors are on and their packages are installed. None of those is imported."""
         files = self.files() if self.enabled else None
         return files if files and _installed() else None
 
     def obstacles(self) -> list[KnowlError]:
-        """All that keeps vectors off."""
+        """Each reason why vector search cannot be used."""
         found = self._obstacles_to_download()
         if is_hub_name(self.model) and self.folder and not self.files():
             found.append(
@@ -93,10 +93,10 @@ def _installed() -> bool:
 
 
 def may_be_on(project: Project) -> bool:
-    """A first look, which spares a project without vectors from importing their code."""
+    """A quick test, which spares a project without vectors the import of their code."""
     try:
         return bool(setup_of(project).usable()) or (project.folder / VECTORS_FILE).exists()
-    except (KnowlError, OSError):  # The second look reports it.
+    except (KnowlError, OSError):  # The caller goes on to load the vectors, which reports the error.
         return True
 
 
@@ -116,7 +116,7 @@ def is_loaded(files: ModelFiles) -> bool:
 
 
 def load(files: ModelFiles) -> "Embedder":
-    """It takes half a second the first time, and is then kept for the life of the process."""
+    """Loading a model takes half a second, so it is kept for the life of the process."""
     with _loading:
         if not is_loaded(files):
             try:
