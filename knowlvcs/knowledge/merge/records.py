@@ -16,6 +16,7 @@ from knowlvcs.knowledge.record import (
     later_stamp,
     latest_tombstone,
     next_version,
+    origin_of,
     time_in,
     with_writes,
 )
@@ -70,6 +71,21 @@ def with_revived_restamped(merged: Record, ours: Record, theirs: Record, bases: 
             nonce = blake3("".join(stamp for stamp, _ in old).encode()).hexdigest(8)
             first = time_in(old[-1][0]) + WRITTEN + nonce
             fields[field] = {later_stamp(first, steps): value for steps, (_, value) in enumerate(old, 1)}
+    return merged if fields == merged.all_writes() else dated(with_writes(merged, fields), ours, theirs)
+
+
+def without_replaced(merged: Record, ours: Record, theirs: Record, earlier: Sequence[Record]) -> Record:
+    """Two peers can restamp alike, so such a write reaches both sides with no merge base that has it.
+
+    If one of our `earlier` versions held it and ours no longer does, we have replaced it.
+    """
+    fields = merged.all_writes()
+    for field in merged.losers.keys() & NEVER_DROPPED:
+        held = {
+            stamp for version in earlier for stamp in version.writes(field) if origin_of(stamp) == WRITTEN
+        }
+        gone = held - ours.writes(field).keys()
+        fields[field] = {s: value for s, value in fields[field].items() if s not in gone} or fields[field]
     return merged if fields == merged.all_writes() else dated(with_writes(merged, fields), ours, theirs)
 
 

@@ -11,7 +11,7 @@ from knowlvcs.knowledge.edits import applying_mark, is_live, visible, without_pu
 from knowlvcs.knowledge.fields import PURGE
 from knowlvcs.knowledge.gc_rules import duplicate_key
 from knowlvcs.knowledge.keys import ITEMS, SKILLS, is_record_key
-from knowlvcs.knowledge.merge.records import with_revived_restamped
+from knowlvcs.knowledge.merge.records import with_revived_restamped, without_replaced
 from knowlvcs.knowledge.merge.twins import Side, exported_time, without_copies
 from knowlvcs.knowledge.merge.undone import is_as_before, is_own_work, without_undone
 from knowlvcs.knowledge.record import Record, time_in
@@ -20,6 +20,7 @@ from knowlvcs.objects.commit import Commit, read_commit, tree_of, write_commit
 from knowlvcs.objects.envelope import ObjectId
 from knowlvcs.refs.ancestry import walk
 
+_OPERATION = "reconcile"
 _REWINDS = ("undo", "revert", "snapshot restore")
 
 
@@ -62,6 +63,22 @@ def _revived_writes(
             earlier = list(filter(None, (base.record(key) for base in bases)))
             if (mended := with_revived_restamped(record, mine, yours, earlier)) is not record:
                 yield key, mended
+
+
+def _replaced_restamps(
+    merged: State, side: State, other: State, commits: list[Commit], keys: Container[str]
+) -> Iterator[tuple[str, Record]]:
+    for key, earlier in _versions(
+        merged, (one for one in commits if one.operation == _OPERATION), keys
+    ).items():
+        record, mine, yours = (state.record(key) for state in (merged, side, other))
+        if (
+            record
+            and mine
+            and yours
+            and (mended := without_replaced(record, mine, yours, earlier)) is not record
+        ):
+            yield key, mended
 
 
 def _imported_copies(
@@ -147,6 +164,8 @@ def reconcile(state: State, merge_id: ObjectId, bases: Sequence[ObjectId]) -> Ob
     records = _changed_on_both_sides(merged, sides)
     result = apply(_revived_writes(records, sides, [merged.at(tree_of(objects, base)) for base in bases]))
     ways = [(sides[at], sides[1 - at], alone[at]) for at in (0, 1)]
+    for way in ways:
+        result = apply(_replaced_restamps(result, *way, records.keys() - changes.keys()))
     undone = [dict(_undone_work(merged, *way, bases)) for way in ways]
     # What both sides took back stays as the merge has it.
     settled = changes.keys() | (undone[0].keys() & undone[1].keys())
@@ -162,5 +181,5 @@ def reconcile(state: State, merge_id: ObjectId, bases: Sequence[ObjectId]) -> Ob
     if result.root == merge.tree:
         return merge_id
     changed = len(list(merged.trees.diff(merge.tree, result.root)))
-    fields = {"operation": "reconcile", "time": merge.time, "changed": changed}
+    fields = {"operation": _OPERATION, "time": merge.time, "changed": changed}
     return write_commit(objects, result.root, [merge_id], fields)
