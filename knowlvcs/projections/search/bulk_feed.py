@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import ExitStack, closing, suppress
 
 from knowlvcs.knowledge.record import Record
-from knowlvcs.projections.indexes import advance_index, catch_up, mark_current
+from knowlvcs.projections.indexes import catch_up, mark_current
 from knowlvcs.projections.search.index import Index
 from knowlvcs.projections.search.index_feed import Feed
 from knowlvcs.refs.names import HISTORIES, SHARED_HISTORY
@@ -15,7 +15,7 @@ from knowlvcs.worker import Worker
 
 
 class BulkFeed:
-    """Make it under the write lock.
+    """Feeds a write's changes to the search index. Create it under the write lock.
 
     Nothing is kept without `commit`, which follows the write's own. So after a failure on
     either side the index is merely behind, and the next reader catches it up.
@@ -24,9 +24,9 @@ class BulkFeed:
     def __init__(self, project: Project, stack: ExitStack) -> None:
         self._feed: Feed | None = None
         with suppress(*FAILURES, OSError):
-            # A connection of its own, so that other threads go on reading the old rows.
+            # The feed has its own connection, so that other threads go on reading the old rows.
             self._index = index = stack.enter_context(closing(Index(project.folder)))
-            catch_up(project, index, advance_index)
+            catch_up(project, index)
             stack.enter_context(index.updating())
             stack.callback(index.sql.rollback)
             self._feed = Feed(index.sql, HISTORIES.index(SHARED_HISTORY), stack.enter_context(Worker()))
