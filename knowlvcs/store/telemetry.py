@@ -1,6 +1,6 @@
 """How often each item was retrieved here. Counting is local, makes no commit, and never fails."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -20,18 +20,28 @@ class Heat(Struct, frozen=True):
     last: str | None = None
 
 
-def count_retrievals(folder: Path, item_ids: Iterable[str], now: str) -> None:
-    if not (rows := [(to_bytes(item_id), now) for item_id in item_ids]):
+def _record(folder: Path, rows: list[tuple[bytes, int, str | None]], new_count: str) -> None:
+    if not rows:
         return
     with suppress(*FAILURES, OSError), closing(connect(folder / TELEMETRY_FILE, 1)) as sql:
         # A count is not worth a disk flush. The journal still guards against a killed process.
         sql.executescript(f"PRAGMA synchronous = OFF; BEGIN IMMEDIATE; {_TABLE}")
         sql.executemany(
-            """INSERT INTO retrievals VALUES (?, 1, ?)
-            ON CONFLICT DO UPDATE SET count = count + 1, last = max(last, excluded.last)""",
+            f"""INSERT INTO retrievals VALUES (?, ?, ?)
+            ON CONFLICT DO UPDATE SET count = {new_count}, last = max(last, excluded.last)""",
             rows,
         )
         sql.execute("COMMIT")
+
+
+def count_retrievals(folder: Path, item_ids: Iterable[str], now: str) -> None:
+    _record(folder, [(to_bytes(item_id), 1, now) for item_id in item_ids], "count + 1")
+
+
+def raise_heat(folder: Path, heat: Mapping[str, Heat]) -> None:
+    """Bring counts up to those from elsewhere. Doing so twice changes nothing."""
+    rows = [(to_bytes(item_id), one.count, one.last) for item_id, one in heat.items()]
+    _record(folder, rows, "max(count, excluded.count)")
 
 
 def read_heat(folder: Path, item_ids: Iterable[str] | None = None) -> dict[str, Heat]:
