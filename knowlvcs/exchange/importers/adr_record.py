@@ -58,6 +58,7 @@ class Record:
         self._head: list[str] = []
         self._context: list[str] = []
         self._rest: list[str] = []
+        self._option_level = 0
         self._read_front_matter()
         self._read_sections()
         self.reasoning = "\n\n".join(filter(None, self._context))
@@ -103,6 +104,10 @@ class Record:
             self._context.append(whole if self._context else section.body)
         elif role == "options" and not is_part:
             self._read_options(section)
+        elif role == "options":
+            self._context.append(whole)
+            if section.level == self._option_level:
+                self.alternatives.append(section.title)
         elif role in ("status", "date") and not is_part and role not in self.roles:
             body = "\n".join(self._without_fields(section))
             if not says_nothing(body) and not self._take(role, body, section.body_line):
@@ -113,12 +118,9 @@ class Record:
         else:
             if role == "links":
                 self.links += self._statements(section.body)
-            elif role == "options" and role_of(section) is None and section.level == self._options_level + 1:
-                self.alternatives.append(section.title)
             self._rest.append(section.body if role == "decision" and not self._rest else whole)
 
     def _read_options(self, section: Section) -> None:
-        self._options_level = section.level
         others = []
         for block in blocks(section.body):
             if bullet := _BULLET.match(block):
@@ -126,6 +128,8 @@ class Record:
             else:
                 others.append(block)
         self.alternatives = list(filter(None, self.alternatives))
+        # Without a list, each option has a heading of its own.
+        self._option_level = 0 if self.alternatives else section.level + 1
         if text := "\n".join(others).strip("\n"):
             # What is said about the options is part of the reasons.
             self._context.append(paragraphs(section.heading, text))
