@@ -2,6 +2,7 @@
 
 import re
 
+from knowlvcs.appending import appended, rejoined
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.unicode import sniff
 
@@ -110,3 +111,24 @@ def splice(data: bytes, name: str, body: str | None) -> bytes:
         body = body.encode("ascii", "xmlcharrefreplace").decode()
     inside = "".join(line.rstrip("\r\n") + newline for line in _LINE.findall(body))
     return mark + "".join((before, head, inside, tail, after)).encode(encoding, errors)
+
+
+def with_block(data: bytes | None, name: str, body: str) -> bytes:
+    """As `splice`, but so that `without_block` gives the same bytes back. None is a file that does not exist."""
+    if data is not None and not has_block(data, name):
+        mark, text, encoding, errors = _decoded(data)
+        newline = _line_ending(text)
+        empty = "".join(marker + newline for marker in markers(name))
+        data = mark + appended(text, empty, newline).encode(encoding, errors)
+    return splice(data or b"", name, body)
+
+
+def without_block(data: bytes, name: str) -> bytes | None:
+    """The inverse of `with_block`."""
+    mark, text, encoding, errors = _decoded(data)
+    lines = _LINE.findall(text)
+    if not (span := _span(lines, name)):
+        return data
+    first, last = span
+    rest = rejoined("".join(lines[:first]), "".join(lines[last + 1 :]), _line_ending(lines[first]))
+    return None if rest is None else mark + rest.encode(encoding, errors)

@@ -17,6 +17,7 @@ from knowlvcs.paths import typed_path
 
 COMMANDS = {
     "init": "setup:init",
+    "deinit": "deinit:deinit",
     "status": "setup:status",
     "config": "setup:CONFIG",
     "store": "writing:store",

@@ -197,7 +197,7 @@ def test_all_else_in_the_files_stays(knowl, agent, text):
     written = config.read_bytes().decode()
     assert is_within(text, written) and stat.S_IMODE(config.stat().st_mode) == 0o640
     assert "\r" not in text or written.count("\n") == written.count("\r\n")
-    assert instructions.read_bytes().startswith(b"# Ours\r\n\r\nCaf\xe9 rules.\r\n\r\n<!-- knowl:usage")
+    assert instructions.read_bytes().startswith(b"# Ours\r\n\r\nCaf\xe9 rules.\r\n<!-- knowl:usage")
     assert knowl.json("init", agent)["agents"][0]["registration"] == "unchanged"
 
 

@@ -2,9 +2,10 @@
 
 import json
 import os
+import re
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,16 @@ from knowlvcs.agents.hosts import json_text
 from knowlvcs.agents.hosts.known_hosts import SERVER_NAME, AgentHost
 from knowlvcs.agents.usage import USAGE
 from knowlvcs.errors import InvalidInputError
-from knowlvcs.marked_block import has_block, splice
+from knowlvcs.marked_block import has_block, with_block, without_block
 from knowlvcs.paths import is_reserved
 from knowlvcs.results import Json
 from knowlvcs.unicode import decode_text, sniff
 
 _MARKER = "usage"
 _NOTE = f"## Using the project's memory\n\n{USAGE}"
+# Claude Code reads AGENTS.md only while there is no CLAUDE.md, so a new one must bring it in.
+_IMPORT = b"@AGENTS.md"
+_WHY_IMPORT = b"<!-- knowl made this file. The line above keeps AGENTS.md in use. -->"
 
 
 class HostFile:
@@ -60,10 +64,14 @@ def _differences(held: Json, wanted: Json) -> Iterator[tuple[tuple[str, ...], An
 
 
 class ConfigFile(HostFile):
-    """A host's config. `entry` is the server that is registered under our name, or None."""
+    """A host's config. `entry` is the server that is registered under our name, or None.
 
-    def __init__(self, root: Path, host: AgentHost) -> None:
+    `data` is read in place of the file's bytes, if it is given.
+    """
+
+    def __init__(self, root: Path, host: AgentHost, data: bytes | None = None) -> None:
         super().__init__(root, host.config)
+        self.data = self.data if data is None else data
         self._host = host
         with self.refusing():
             try:
@@ -78,29 +86,53 @@ class ConfigFile(HostFile):
                 raise InvalidInputError(f"It cannot be read as {syntax}: {error}.", "Correct it.") from None
         self.entry: Any = servers.get(SERVER_NAME)
 
+    def _encoded(self, text: str) -> bytes:
+        encoding, mark = sniff(self.data[:4])
+        return mark + text.encode(encoding)
+
+    def _text_with(self, changes: Json, afresh: bool) -> str:
+        section, text = self._host.section, self._text
+        if self._host.syntax == "toml":
+            from knowlvcs.agents.hosts import toml_text
+
+            if self.entry is None:
+                return toml_text.with_new_table(text if self.exists else None, section, SERVER_NAME, changes)
+            return toml_text.with_values(text, section, SERVER_NAME, changes, afresh=afresh)
+        if afresh:
+            return json_text.with_member(text if self.exists else None, (section, SERVER_NAME), changes)
+        for path, value in _differences(self.entry, changes):
+            text = json_text.with_member(text, (section, SERVER_NAME, *path), value)
+        return text
+
     def with_entry(self, changes: Json, *, afresh: bool) -> bytes:
         """The config's bytes with our entry set. Unless `afresh`, the entry keeps its other settings."""
-        host, text = self._host, self._text
+        host = self._host
         entry = changes if afresh else self.entry | changes
         wanted = {**self.settings, host.section: {**self.settings.get(host.section, {}), SERVER_NAME: entry}}
-        encoding, mark = sniff(self.data[:4])
-        try:
-            if host.syntax == "toml":
-                from knowlvcs.agents.hosts import toml_text
-
-                text = toml_text.with_table(text, host.section, SERVER_NAME, changes, afresh=afresh)
-            elif afresh:
-                text = json_text.with_member(text, (host.section, SERVER_NAME), changes)
-            else:
-                for path, value in _differences(self.entry, changes):
-                    text = json_text.with_member(text, (host.section, SERVER_NAME, *path), value)
-            if _parse(host, text) == wanted:
-                return mark + text.encode(encoding)
-        except ValueError:
-            pass
+        with suppress(ValueError):
+            if _parse(host, text := self._text_with(changes, afresh)) == wanted:
+                return self._encoded(text)
         raise InvalidInputError(
             f"{self.name}: The server cannot be added without changing what else it says.",
             f"Add it by hand, as {SERVER_NAME} under {host.section}, with {json.dumps(changes)}",
+        )
+
+    def without_entry(self) -> bytes | None:
+        """The config's bytes without our entry, or None if the file was made for it."""
+        host = self._host
+        others = {name: entry for name, entry in self.settings[host.section].items() if name != SERVER_NAME}
+        with suppress(ValueError):
+            if host.syntax == "toml":
+                from knowlvcs.agents.hosts import toml_text
+
+                text = toml_text.without_table(self._text, host.section, SERVER_NAME)
+            else:
+                text = json_text.without_member(self._text, (host.section, SERVER_NAME))
+            if {host.section: {}} | _parse(host, text or "") == self.settings | {host.section: others}:
+                return None if text is None else self._encoded(text)
+        raise InvalidInputError(
+            f"{self.name}: The server cannot be taken out without changing what else it says.",
+            f"Delete {SERVER_NAME} under {host.section} by hand.",
         )
 
     def instruction_names(self) -> list[str]:
@@ -118,9 +150,9 @@ class InstructionsFile(HostFile):
         renamed = config.instruction_names() if host.new_instructions == "GEMINI.md" else []
         existing = (name for name in renamed or host.instructions if (root / name).exists())
         super().__init__(root, next(existing, renamed[0] if renamed else host.new_instructions))
-        # Claude Code reads AGENTS.md only while there is no CLAUDE.md, so a new one must bring it in.
         hides_agents = not self.exists and self.path.name == "CLAUDE.md" and (root / "AGENTS.md").exists()
-        self._start = b"@AGENTS.md\n" if hides_agents else self.data
+        new = b"%s\n%s\n" % (_IMPORT, _WHY_IMPORT) if hides_agents else None
+        self._start = self.data if self.exists else new
 
     def has_note(self) -> bool:
         with self.refusing():
@@ -128,4 +160,11 @@ class InstructionsFile(HostFile):
 
     def with_note(self) -> bytes:
         with self.refusing():
-            return splice(self._start, _MARKER, _NOTE)
+            return with_block(self._start, _MARKER, _NOTE)
+
+
+def without_note(data: bytes) -> bytes | None:
+    """An instructions file's bytes without the usage note, or None if the file was made for it."""
+    if (rest := without_block(data, _MARKER)) is None or rest.splitlines() == [_IMPORT, _WHY_IMPORT]:
+        return None
+    return re.sub(re.escape(_WHY_IMPORT) + rb"\r?\n", b"", rest)

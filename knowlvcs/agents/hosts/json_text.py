@@ -1,4 +1,4 @@
-"""Setting one member of a JSON file, comments and all, so that every other character stays."""
+"""Setting and removing one member of a JSON file, comments and all, so that every other character stays."""
 
 import json
 import re
@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
+
+from knowlvcs.appending import appended, newline_of, rejoined
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)", re.DOTALL)
@@ -73,32 +75,81 @@ def _spelled(value: Any, step: str, margin: str) -> str:
     return "{" + ",".join(members) + margin + "}"
 
 
-def with_member(text: str, path: Sequence[str], value: Any) -> str:
-    """Set the member at `path` in a text that parses as an object. Missing objects on the path are made."""
-    newline = "\r\n" if "\r\n" in text else "\n"
-    if not _plain(text).strip():
-        text += newline * bool(text and not text.endswith("\n")) + "{}" + newline
-    plain = _plain(text)
+def _last(members: list[_Member], key: str) -> _Member | None:
+    """Of two members with one key, readers take the last."""
+    return next((member for member in reversed(members) if member.key == key), None)
+
+
+def _nested(path: Sequence[str], value: Any) -> Any:
+    return {path[0]: _nested(path[1:], value)} if path else value
+
+
+def with_member(text: str | None, path: Sequence[str], value: Any) -> str:
+    """Set the member at `path` in a text that parses as an object. None is a file that does not exist.
+
+    Missing objects on the path are made. In one that was there but empty, the member goes right after the
+    brace, which tells `without_member` to leave that object.
+    """
+    newline, plain = newline_of(text or ""), _plain(text or "")
+    if text is None or not plain.strip():
+        return appended(text, _spelled(_nested(path, value), "  ", newline) + newline, newline)
     step = indented[1] if (indented := re.search(r'^([ \t]+)"', plain, re.MULTILINE)) else "  "
     opening, (key, *rest) = plain.index("{"), path
     while True:
         members, closing = _members(plain, opening)
-        # Of two members with one key, readers take the last.
-        found = next((member for member in reversed(members) if member.key == key), None)
+        found = _last(members, key)
         if not (found and rest and plain[found.start] == "{"):
             break
         opening, (key, *rest) = found.start, rest
-    for name in reversed(rest):
-        value = {name: value}
+    value = _nested(rest, value)
     if found:
         margin = newline + _indent_at(text, found.key_start)
         return text[: found.start] + _spelled(value, step, margin) + text[found.end :]
     outer = newline + _indent_at(text, opening)
-    inner = outer + step
     # After the last member and any comment on it, and before the space that leads to the brace.
     at = len(text[:closing].rstrip())
-    added = f"{inner}{json.dumps(key)}: {_spelled(value, step, inner)}"
-    added += "" if "\n" in text[at:closing] else outer
-    end = members[-1].end if members else at
-    comma = "," if members and "," not in _blanked(_COMMENT, text)[end:closing] else ""
-    return text[:end] + comma + text[end:at] + added + text[at:]
+    if at == opening + 1:
+        return f"{text[:at]}{json.dumps(key)}: {_spelled(value, step, outer)}{text[at:]}"
+    added = f"{outer}{step}{json.dumps(key)}: {_spelled(value, step, outer + step)}"
+    if not members:
+        return text[:at] + added + text[at:]
+    end = members[-1].end
+    if "," in _blanked(_COMMENT, text)[end:closing]:
+        return f"{text[:at]}{added},{text[at:]}"
+    return f"{text[:end]},{text[end:at]}{added}{text[at:]}"
+
+
+def _tokens(text: str) -> str:
+    return "".join(_blanked(_COMMENT, text).split())
+
+
+def _cut(text: str, member: _Member) -> str:
+    """The text without a member, the space before it, and the comma after it or else the one before."""
+    bare = _blanked(_COMMENT, text)
+    before, after = text[: member.key_start], text[member.end :]
+    ahead, behind = bare[: member.key_start].rstrip(), bare[member.end :].lstrip()
+    if behind.startswith(","):
+        after = text[member.end : -len(behind)] + text[1 - len(behind) :]
+    elif ahead.endswith(","):
+        before = before[: len(ahead) - 1] + before[len(ahead) :]
+    # A comment that runs to the end of its line must not take in what follows.
+    joined = before.rstrip() + after
+    return joined if _tokens(joined) == _tokens(before + after) else before + after
+
+
+def without_member(text: str, path: Sequence[str]) -> str | None:
+    """The inverse of `with_member`, for a member that is there. The objects that were made for it go too."""
+    plain = _plain(text)
+    opening, trail = plain.index("{"), []
+    for key in path:
+        members, closing = _members(plain, opening)
+        member = _last(members, key)
+        assert member
+        trail.append((opening, member, closing))
+        opening = member.start
+    for opening, member, closing in reversed(trail):
+        was_made = text[opening + 1 : member.key_start].isspace() and not text[member.end : closing].strip()
+        if not was_made:
+            return _cut(text, member)
+    newline = newline_of(text[opening:closing])
+    return rejoined(text[:opening], text[closing + 1 :].removeprefix(newline), newline)
