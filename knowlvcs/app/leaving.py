@@ -8,17 +8,18 @@ from pathlib import Path
 from msgspec import Struct
 
 from knowlvcs.app.projects import checkout_root
+from knowlvcs.app.team import background
 from knowlvcs.checkout import git_drivers
 from knowlvcs.checkout.git import git_top
 from knowlvcs.errors import DamagedError, InvalidInputError, KnowlError
 from knowlvcs.files import replace_file
+from knowlvcs.locks import locked
 from knowlvcs.results import Result
 from knowlvcs.store import deleting, location
 from knowlvcs.store.deleting import Contents
 from knowlvcs.store.host import Host
 from knowlvcs.store.project import Project
-
-_TEAM_FILE = "knowl.toml"
+from knowlvcs.store.team import NOTES_FILE, TEAM_FILE
 
 
 class Removal(Struct, frozen=True):
@@ -51,7 +52,7 @@ def _find(start: Path) -> tuple[Path, location.Location]:
     """The checkout's root and the store's place. In a fresh clone, only its file marks a project in a subfolder."""
     root = checkout_root(start)
     for folder in (start, *start.parents):
-        if root in folder.parents and (folder / _TEAM_FILE).is_file():
+        if root in folder.parents and (folder / TEAM_FILE).is_file():
             return folder, location.for_new_store(folder, here=True)
     return root, location.for_new_store(start)
 
@@ -62,8 +63,8 @@ def _own_removals(root: Path, top: Path | None) -> list[Removal]:
         held = path.read_bytes()
         if (data := git_drivers.without_attributes(held)) != held:
             found.append(Removal("git drivers", os.path.relpath(path, root), path, data))
-    if (root / _TEAM_FILE).is_file():
-        found.append(Removal("team settings", _TEAM_FILE, root / _TEAM_FILE, None))
+    if (root / TEAM_FILE).is_file():
+        found.append(Removal("team settings", TEAM_FILE, root / TEAM_FILE, None))
     return found
 
 
@@ -110,6 +111,13 @@ def _generated(project: Project) -> dict[str, str]:
     return {}
 
 
+def _lock(project: Project, stack: ExitStack) -> None:
+    """A sync in the background writes in the store's folder without the write lock, so it is waited for first."""
+    if (sync_lock := project.folder / background.LOCK_FILE).exists():
+        stack.enter_context(locked(sync_lock, lambda: project.host.warn("Waiting for a sync to finish.")))
+    stack.enter_context(project.database.write_lock())
+
+
 def deinit(
     start: Path,
     of_agents: Callable[[Path], list[Removal]],
@@ -128,8 +136,11 @@ def deinit(
             deleting.check_deletable(project)
             if not confirm:
                 raise _unconfirmed(project)
-            stack.enter_context(project.database.write_lock())
+            _lock(project, stack)
             lost = _contents(project)
+        # With these notes, the store would go on syncing by the settings on the default branch.
+        if has_notes := has_store and (where.folder / NOTES_FILE).exists():
+            project.check_format()
         removals = [*of_agents(root), *_own_removals(root, top)]
         for removal in removals:
             _check_writable(removal)
@@ -137,6 +148,8 @@ def deinit(
         # This goes first, since only git can tell whether its config can be written.
         if top and git_drivers.unset_drivers(top):
             removed.append(Removed("git drivers", "git config", False))
+        if has_notes:
+            (where.folder / NOTES_FILE).unlink(missing_ok=True)
         for removal in removals:
             _apply(root, removal)
         if deletes:

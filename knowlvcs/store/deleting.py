@@ -6,7 +6,6 @@ from contextlib import suppress
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.knowledge.edits import is_live
 from knowlvcs.knowledge.keys import ITEMS, SKILLS
-from knowlvcs.objects.db.database import WRITE_LOCK_FILE
 from knowlvcs.objects.db.generations import POINTER_FILE
 from knowlvcs.refs.ancestry import walk
 from knowlvcs.refs.names import REMOTES, list_refs
@@ -58,14 +57,15 @@ def empty(project: Project) -> None:
     for path in sorted(project.folder.iterdir(), key=lambda path: path.name in last):
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)
-        elif path.name != WRITE_LOCK_FILE:
+        elif path.suffix != ".lock":
             path.unlink(missing_ok=True)
 
 
 def remove_folder(project: Project) -> None:
-    """Call it once the lock is released, since Windows cannot delete an open file."""
+    """Call it once the locks are released, since Windows cannot delete an open file."""
     with suppress(OSError):  # The folder may be a mount point, and `.knowl` may hold Knowl's own files.
-        (project.folder / WRITE_LOCK_FILE).unlink()
+        for lock in project.folder.glob("*.lock"):
+            lock.unlink()
         project.folder.rmdir()
         if project.folder == project.root / STORE_FOLDER:
             project.folder.parent.rmdir()

@@ -282,3 +282,21 @@ def test_a_store_behind_a_link_is_not_deleted(knowl, machine):
     other = machine("other", init=False)
     (other.root / ".knowl").symlink_to(knowl.root / ".knowl")
     assert "through a link" in other.refuse("deinit", "--store", "--confirm")
+
+
+def test_a_teammate_who_leaves_has_the_files_from_before_and_stops_syncing(machine, tmp_path):
+    git(tmp_path, "init", "-q", "--bare", "-b", "main", "code.git")
+    founder = machine("founder", init=False)
+    git(founder.root, "init", "-q", "-b", "main")
+    git(founder.root, "remote", "add", "origin", tmp_path / "code.git")
+    put(founder.root, "AGENTS.md", "Ours.")
+    before = tree(founder.root)
+    founder.run("init", "--team", *HOSTS, "--git-drivers")
+    git(founder.root, "add", ".")
+    git(founder.root, "commit", "-qm", "Share the memory")
+    git(founder.root, "push", "-q", "origin", "main")
+    git(tmp_path, "clone", "-q", "code.git", "mate")
+    (mate := Machine(tmp_path / "mate")).run("init")
+    assert mate.json("config", "get", "sync.auto") is True
+    mate.run("deinit")
+    assert tree(mate.root) == before and mate.json("config", "get", "sync.auto") is False
