@@ -16,6 +16,7 @@ from knowlvcs.projections.indexes import discard, with_versions
 from knowlvcs.projections.versions import Versions
 from knowlvcs.store.project import Project
 from knowlvcs.store.view import Located, OpenHistory
+from knowlvcs.times import EPOCH
 
 
 class Version(Struct, frozen=True):
@@ -62,7 +63,10 @@ def _claim(record: Record | None) -> tuple[str, float] | None:
 
 
 def _latest_stamp(record: Record) -> str:
-    return max((record.stamp, *record.stamps.values()))
+    """The stamps of an imported document tell no time, so there the record's own stands in."""
+    latest = max((record.stamp, *record.stamps.values()))
+    is_undated = record.files and min(record.files).startswith(EPOCH)
+    return max(latest, record.updated_at + FROM_FILE) if is_undated else latest
 
 
 def _assertion_id(item_id: str, stamp: str) -> str:

@@ -66,7 +66,7 @@ class Reading(Struct):
     notes: list[str] = []
 
 
-class Importer(Protocol):
+class Finder(Protocol):
     """A module can be one. `NAME` is what `--format` takes, and `TITLE` what a person calls these files."""
 
     NAME: str
@@ -78,6 +78,8 @@ class Importer(Protocol):
     def claims(self, file: SourceFile) -> bool:
         """Whether the file is of this kind."""
 
+
+class Importer(Finder, Protocol):
     def read(self, files: Sequence[SourceFile]) -> Reading:
         """All files of this kind in one import come together, since they may refer to each other."""
 

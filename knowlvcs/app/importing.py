@@ -1,0 +1,109 @@
+"""import, of any paths: what a team has already written, or one export or bundle.
+
+The importers are loaded late, since an export or a bundle needs none of them.
+"""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from knowlvcs.app import files
+from knowlvcs.app.files import ImportOptions
+from knowlvcs.app.writing import writing
+from knowlvcs.errors import InvalidInputError
+from knowlvcs.exchange.drafts.project_files import checkout_root
+from knowlvcs.exchange.drafts.report import Found, SourcesReport
+from knowlvcs.exchange.jsonl.frame import FORMAT_NAME
+from knowlvcs.exchange.merge_report import MergeReport, with_broken_rules
+from knowlvcs.hints import Message, Option
+from knowlvcs.knowledge.fields import check_choice
+from knowlvcs.objects.pack import MAGIC
+from knowlvcs.store.merge.heads import check_policy
+from knowlvcs.store.project import Project
+
+__all__ = ["Found", "SourcesReport"]
+
+_HEADER_SIZE = 200
+
+
+def found_sources(root: Path) -> list[Found]:
+    """What `import .` would read in a project. It is only a suggestion, so it never fails."""
+    from knowlvcs.exchange.importers.listing import discover
+
+    found: dict[str, Found] = {}
+    try:
+        for kind, path in discover(root):
+            source = found.setdefault(kind.NAME, Found(kind.NAME, kind.TITLE, []))
+            source.paths.append(path.relative_to(root).as_posix())
+    except Exception:
+        return list(found.values())
+    return list(found.values())
+
+
+def _is_export(path: Path, root: Path) -> bool:
+    """Whether it is for the reader of exports and bundles, which also says what is wrong with an unknown file."""
+    if not os.path.isfile(path):
+        return not os.path.isdir(path)  # A pipe can be read only once.
+    with path.open("rb") as file:
+        start = file.read(_HEADER_SIZE)
+    if start.startswith(MAGIC[:4]) or (start.startswith(b"{") and f'"{FORMAT_NAME}"'.encode() in start):
+        return True
+    from knowlvcs.exchange.importers.interface import SourceFile
+    from knowlvcs.exchange.importers.listing import kind_of, placed_in
+
+    return kind_of(SourceFile(placed_in(root, path), root)) is None
+
+
+def _refuse_options(options: ImportOptions, formats: Sequence[str]) -> None:
+    from knowlvcs.exchange.importers import knowl_db, vault
+
+    is_database = list(formats) == [knowl_db.NAME]
+    unfit = {
+        "ignore-checksum": options.ignore_checksum,
+        "repair-content-hash": options.repair_content_hash and not is_database,
+        "mine": options.mine and not is_database,
+        "on-divergence": options.policy != "newer" and not is_database,
+    }
+    for name in (name for name, is_given in unfit.items() if is_given):
+        raise InvalidInputError(
+            Message(Option(name), f" does not apply to these sources ({', '.join(formats)})."),
+            "Nothing was imported. Leave it out.",
+        )
+    if options.local and vault.NAME in formats:
+        raise InvalidInputError(
+            Message(Option("local"), " does not apply to pages of the vault, whose items are shared."),
+            "Nothing was imported. Import the pages without it first.",
+        )
+
+
+def _import_sources(
+    project: Project, paths: Sequence[Path], root: Path, options: ImportOptions, file_format: str | None
+) -> MergeReport:
+    from knowlvcs.exchange.drafts.applying import import_sources, read_all
+    from knowlvcs.exchange.importers import knowl_db, listing
+
+    if file_format is not None:
+        check_choice(file_format, "The format", listing.FORMATS)
+    sources = listing.collect(paths, root, file_format)
+    _refuse_options(options, list(sources.files))
+    reading = read_all(sources)
+    with writing(project, "import", dry_run=options.dry_run, allow_secret=options.allow_secret) as write:
+        report = import_sources(write, sources, reading, root, options)
+    for file in sources.files.get(knowl_db.NAME, ()) if report.applied else ():
+        knowl_db.after_import(project, file)
+    return with_broken_rules(project, report)
+
+
+def import_paths(
+    project: Project,
+    paths: Sequence[Path],
+    options: ImportOptions | None = None,
+    file_format: str | None = None,
+) -> MergeReport:
+    """Take all of the paths in one write, or none of them. For sources, the report is a `SourcesReport`."""
+    options, root = options or ImportOptions(), checkout_root(project)
+    check_policy(options.policy)
+    if len(paths) == 1 and file_format is None and _is_export(paths[0], root):
+        with paths[0].open("rb") as file:
+            return files.import_from(project, file, options)
+    return _import_sources(project, paths, root, options, file_format)

@@ -1,0 +1,1 @@
+"""Turning what importers have read into writes: new items, updates and conflicts."""
