@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, Unpack
 
-from knowlvcs.app import files, projects, reading
+from knowlvcs.app import files, importing, projects, reading
 from knowlvcs.app import items as changing
 from knowlvcs.app import log as logs
 from knowlvcs.app import sync as syncing
@@ -177,9 +177,22 @@ class Memory:
         with open(_path(path), "rb") as file:
             return files.import_from(self._project, file, options).to_json()
 
-    def export_file(self, path: StrPath, *, since: str | None = None) -> Report:
-        """Write JSONL if the name ends in .jsonl, and otherwise a bundle."""
-        return files.export_file(self._project, _path(path), since=since).to_json()
+    def import_paths(
+        self,
+        *paths: StrPath,
+        format: str | None = None,
+        local: bool = False,
+        dry_run: bool = False,
+        allow_secret: bool = False,
+    ) -> Report:
+        """Import files and folders as `knowl import` does. The project's root stands for all of its sources."""
+        options = ImportOptions(dry_run=dry_run, allow_secret=allow_secret, local=local)
+        return importing.import_paths(self._project, list(map(_path, paths)), options, format).to_json()
+
+    def export_file(self, path: StrPath, *, since: str | None = None, tags: Sequence[str] = ()) -> Report:
+        """Write JSONL if the name ends in .jsonl, and otherwise a bundle. `tags` pick items for JSONL."""
+        wanted = _filter(None, None, tags).tags
+        return files.export_file(self._project, _path(path), since=since, tags=wanted).to_json()
 
     def pull(
         self, remote: StrPath | None = None, *, on_divergence: Policy = "newer", dry_run: bool = False

@@ -1,5 +1,6 @@
 """export and import, of JSONL or a bundle, and the commands on bundles that need no store."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -44,14 +45,16 @@ __all__ = ["Exported", "ImportOptions"]
 FORMATS = ("bundle", "jsonl")
 
 
-def export_to(project: Project, out: BinaryIO, file_format: str, since: str | None = None) -> Exported:
+def export_to(project: Project, out: BinaryIO, file_format: str, since: str | None = None, tags: Sequence[str] = ()) -> Exported:
     check_choice(file_format, "The format", FORMATS)
     if file_format == "jsonl" and since is not None:
         raise InvalidInputError("--since needs a bundle: JSONL has no history.", "Name the file *.knowl.")
+    if file_format == "bundle" and tags:
+        raise InvalidInputError("--tag needs JSONL: a bundle holds all of history.", "Name the file *.jsonl.")
     with project.read() as view:
         main, left_out = view.shared, count_left_out(view) or None
         if file_format == "jsonl":
-            return structs.replace(write_jsonl(project, main, out), private_left_out=left_out)
+            return structs.replace(write_jsonl(project, main, out, tags), private_left_out=left_out)
         hashed, known = Sha256Writer(out), commits_at(main, since) if since else ()
         written = write_bundle(project.host, view.txn, main.head, cast(BinaryIO, hashed), known)
         items = tombstones = 0
@@ -62,11 +65,11 @@ def export_to(project: Project, out: BinaryIO, file_format: str, since: str | No
 
 
 def export_file(
-    project: Project, path: Path, file_format: str | None = None, since: str | None = None
+    project: Project, path: Path, file_format: str | None = None, since: str | None = None, tags: Sequence[str] = ()
 ) -> Exported:
     chosen = file_format or ("jsonl" if path.suffix.lower() == ".jsonl" else "bundle")
     with output_file(project, path) as out:
-        report = export_to(project, out, chosen, since)
+        report = export_to(project, out, chosen, since, tags)
     if chosen == "bundle" and not file_format:
         warn_of_text_name(project, path, "For text, name it *.jsonl. For Markdown, set vault.path.")
     return report
@@ -100,6 +103,10 @@ def import_from(project: Project, file: BinaryIO, options: ImportOptions) -> Mer
     elif options.mine or options.repair_content_hash or options.ignore_checksum:
         raise InvalidInputError(
             "--mine, --repair-content-hash and --ignore-checksum are for JSONL, and this file is a bundle."
+        )
+    elif options.local:
+        raise InvalidInputError(
+            "--local does not apply to a bundle, whose history is shared.", "Import a JSONL export instead."
         )
     else:
         report = _import_bundle(project, source.pack(), options)

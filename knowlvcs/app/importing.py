@@ -5,6 +5,7 @@ The importers are loaded late, since an export or a bundle needs none of them.
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from knowlvcs.app import files
@@ -18,6 +19,7 @@ from knowlvcs.exchange.merge_report import MergeReport, with_broken_rules
 from knowlvcs.hints import Message, Option
 from knowlvcs.knowledge.fields import check_choice
 from knowlvcs.objects.pack import MAGIC
+from knowlvcs.projections.files.projection import catch_up_files
 from knowlvcs.store.merge.heads import check_policy
 from knowlvcs.store.project import Project
 
@@ -31,12 +33,10 @@ def found_sources(root: Path) -> list[Found]:
     from knowlvcs.exchange.importers.listing import discover
 
     found: dict[str, Found] = {}
-    try:
+    with suppress(Exception):
         for kind, path in discover(root):
             source = found.setdefault(kind.NAME, Found(kind.NAME, kind.TITLE, []))
-            source.paths.append(path.relative_to(root).as_posix())
-    except Exception:
-        return list(found.values())
+            source.paths.append((path.relative_to(root) if path.is_relative_to(root) else path).as_posix())
     return list(found.values())
 
 
@@ -80,7 +80,7 @@ def _import_sources(
     project: Project, paths: Sequence[Path], root: Path, options: ImportOptions, file_format: str | None
 ) -> MergeReport:
     from knowlvcs.exchange.drafts.applying import import_sources, read_all
-    from knowlvcs.exchange.importers import knowl_db, listing
+    from knowlvcs.exchange.importers import knowl_db, listing, vault
 
     if file_format is not None:
         check_choice(file_format, "The format", listing.FORMATS)
@@ -89,6 +89,8 @@ def _import_sources(
     reading = read_all(sources)
     with writing(project, "import", dry_run=options.dry_run, allow_secret=options.allow_secret) as write:
         report = import_sources(write, sources, reading, root, options)
+    if report.applied and not write.moved and vault.NAME in sources.files:
+        catch_up_files(project)  # A page may have waited for this import, though it changed nothing.
     for file in sources.files.get(knowl_db.NAME, ()) if report.applied else ():
         knowl_db.after_import(project, file)
     return with_broken_rules(project, report)

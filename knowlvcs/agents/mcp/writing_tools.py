@@ -89,6 +89,8 @@ def knowl_decide(
     reasoning: Annotated[str, About("Why it was chosen.")],
     alternatives: Alternatives = None,
     tags: Tags = None,
+    source: Source = None,
+    affected_paths: Paths = None,
     supersedes: Supersedes = None,
 ) -> Reply:
     """Record a decision, with why and what else was weighed. Use it once a choice is settled, not

@@ -2,17 +2,17 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
-from knowlvcs.app import files
+from knowlvcs.app import files, importing
 from knowlvcs.app.files import BundleShown, Exported, ImportOptions
 from knowlvcs.app.terms import Project
 from knowlvcs.cli.invocation import Output, host
 from knowlvcs.cli.options import AllowSecret, AsJson, DryRun, Patch, Policy, argument, option
 from knowlvcs.cli.render import terminal
 from knowlvcs.cli.render.details import detail_lines, file_lines
+from knowlvcs.cli.render.imports import source_lines
 from knowlvcs.cli.render.items import who
 from knowlvcs.cli.render.merges import refusal, report_lines
 from knowlvcs.cli.render.terminal import commit_label, paint, plural, safe, when
@@ -31,6 +31,7 @@ def export(
     file_format: Annotated[
         Literal["bundle", "jsonl"] | None, option("--format", "By default, JSONL for *.jsonl, else a bundle.")
     ] = None,
+    tags: Annotated[list[str] | None, option("--tag", "Only the items with this tag, in JSONL.")] = None,
     as_json: AsJson = False,
 ) -> Output | None:
     """Write the shared memory to a bundle, with its history, or to JSONL that Knowl reads.
@@ -42,11 +43,11 @@ def export(
             raise InvalidInputError(
                 "An export to stdout needs stdout to itself.", "Redirect it, without --json."
             )
-        report = files.export_to(project, sys.stdout.buffer, file_format or "bundle", since)
+        report = files.export_to(project, sys.stdout.buffer, file_format or "bundle", since, tags or ())
         for line in _left_out(report):
             terminal.warn(line)
         return None
-    report = files.export_file(project, path, file_format, since)
+    report = files.export_file(project, path, file_format, since, tags or ())
     what = (
         plural(report.bundle.commits, "commit") if report.bundle else plural(report.tombstones, "tombstone")
     )
@@ -57,7 +58,13 @@ def export(
 
 def import_file(
     project: Project,
-    path: Annotated[Path, argument("FILE", "A bundle or a Knowl export, or - for stdin.")],
+    paths: Annotated[
+        list[Path], argument("PATH...", "Files or folders, . for all that the project has, or - for stdin.")
+    ],
+    file_format: Annotated[
+        str | None, option("--format", "Read the files as this kind of source, such as adr or markdown.", metavar="F")
+    ] = None,
+    local: Annotated[bool, option("--local", "Keep it all private: it never leaves this machine.")] = False,
     dry_run: DryRun = False,
     policy: Policy = "newer",
     mine: Annotated[
@@ -72,16 +79,25 @@ def import_file(
     allow_secret: AllowSecret = False,
     patches: Patch = False,
 ) -> Output:
-    """Merge a bundle or a Knowl export into the memory: all of it, or none.
+    """Take in decision records, rule files, other tools' memory, an export or a bundle.
 
-    Example: knowl import memory.jsonl --dry-run
+    All of it is imported, or none. Import a file again after an edit, and its items follow.
+
+    Example: knowl import . --dry-run
     """
     options = ImportOptions(
-        policy, dry_run, mine, repair_content_hash, ignore_checksum, allow_secret, patches
+        policy, dry_run, mine, repair_content_hash, ignore_checksum, allow_secret, patches, local
     )
-    with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
-        report = files.import_from(project, file, options)
-    lines = report_lines(report, "import", str(path), patches)
+    if Path("-") not in paths:
+        report = importing.import_paths(project, paths, options, file_format)
+    elif len(paths) > 1 or file_format:
+        raise InvalidInputError("Only a bundle or an export can come from stdin, on its own.", "Name the files.")
+    else:
+        report = files.import_from(project, sys.stdin.buffer, options)
+    if isinstance(report, importing.SourcesReport):
+        lines = source_lines(report, patches)
+    else:
+        lines = report_lines(report, "import", str(paths[0]), patches)
     return Output(report, lines, json_if_piped=True, error=refusal(report))
 
 

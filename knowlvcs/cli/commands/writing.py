@@ -113,6 +113,8 @@ def decide(
     reasoning: Reasoning = None,
     alternatives: Alternatives = None,
     tags: Tags = None,
+    paths: Paths = None,
+    source: Source = None,
     supersedes: Supersedes = None,
     local: Local = False,
     allow_secret: AllowSecret = False,
@@ -121,7 +123,7 @@ def decide(
 
     Example: knowl decide "Use SQLite" "One file per pier." -r "It works offline." -a PostgreSQL
     """
-    given = items.fields_among(locals(), category="decision")
+    given = items.fields_among(locals(), category="decision", affected_paths=paths)
     return _store(given, supersedes, "decide", local, allow_secret)
 
 

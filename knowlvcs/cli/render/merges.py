@@ -21,12 +21,12 @@ _WORDS = {
 }
 
 
-def _counts(part: Counts | None) -> str:
+def counts_text(part: Counts | None) -> str:
     counts = {name: getattr(part, name, 0) or getattr(part and part.would_apply, name, 0) for name in _WORDS}
     return ", ".join(f"{count:,} {_WORDS[name]}" for name, count in counts.items() if count)
 
 
-def _divergent(report: MergeReport, patches: bool = False) -> Iterator[str]:
+def divergent_lines(report: MergeReport, patches: bool = False) -> Iterator[str]:
     skills = (report.skills and report.skills.divergent) or ()
     divergent = [
         *report.divergent,
@@ -58,11 +58,11 @@ def change_lines(changes: Sequence[Summary], total: int, patches: bool) -> Itera
 def report_lines(report: MergeReport, verb: str, source: str | None, patches: bool) -> Iterator[str]:
     """`verb` is pull or import."""
     if report.is_refusal:
-        yield from _divergent(report)
+        yield from divergent_lines(report)
         return
     if report.mended:
         yield f"Mended {plural(report.mended, 'damaged object')}."
-    items, skills = _counts(report), _counts(report.skills)
+    items, skills = counts_text(report), counts_text(report.skills)
     if report.commits == 0 and not (items or skills):
         yield f"Nothing new in {safe(source)}."
         return
@@ -75,7 +75,7 @@ def report_lines(report: MergeReport, verb: str, source: str | None, patches: bo
     if report.hash_repaired:
         yield f"Content hashes repaired: {report.hash_repaired:,}"
     yield from change_lines(report.changes or (), report.changed or 0, patches)
-    yield from _divergent(report, patches)
+    yield from divergent_lines(report, patches)
     yield from (
         f"  {paint('broken', 'red')} {safe(rule.problem)}" for rule in (report.broken or ())[:_LISTED]
     )

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from knowlvcs.checkout.git import git_output, git_top, main_worktree
+from knowlvcs.objects.db.database import WRITE_LOCK_FILE
 from knowlvcs.store.project import Project
 
 _PASSED_OVER = frozenset((".git", ".hg", ".venv", "venv", ".tox", "node_modules", "vendor", "__pycache__"))
-# Sources that are usually ignored. They are looked for in each folder that git knows.
-_OFTEN_IGNORED = ("CLAUDE.local.md", ".knowl/knowl.db")
+# It is usually ignored, so it is looked for in each folder that git knows.
+_PERSONAL_RULES = "CLAUDE.local.md"
 
 
 def checkout_root(project: Project) -> Path:
@@ -23,6 +24,9 @@ def checkout_root(project: Project) -> Path:
 def _walk(folder: Path) -> Iterator[Path]:
     """Files and links."""
     for parent, folders, names in os.walk(folder):
+        if WRITE_LOCK_FILE in names:  # A store, whose skill folders are its own.
+            folders.clear()
+            continue
         folders[:] = [name for name in folders if name not in _PASSED_OVER]
         yield from (Path(parent, name) for name in names)
         yield from (Path(parent, name) for name in folders if os.path.islink(Path(parent, name)))
@@ -33,7 +37,7 @@ def _listed_by_git(folder: Path) -> list[Path]:
     names = (git_output(folder, *arguments) or "").split("\0") if git_top(folder) else []
     kept = [name for name in names if name and _PASSED_OVER.isdisjoint(name.split("/"))]
     parents = {"", *map(os.path.dirname, kept)} if kept else ()
-    return [folder / name for name in kept] + [folder / at / name for at in parents for name in _OFTEN_IGNORED]
+    return [folder / name for name in kept] + [folder / at / _PERSONAL_RULES for at in parents]
 
 
 def files_in(folder: Path, root: Path) -> list[Path]:

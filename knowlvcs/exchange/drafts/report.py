@@ -5,7 +5,7 @@ from knowlvcs.results import Result
 
 
 class Found(Result, frozen=True):
-    """The files of one kind of source. Their paths are relative to the project's root."""
+    """The files of one kind of source. The paths of those in the project are relative to its root."""
 
     format: str
     title: str

@@ -15,19 +15,11 @@ from knowlvcs.knowledge.fields import Values, check_id, check_time, check_values
 from knowlvcs.knowledge.keys import ITEMS, item_id_in
 from knowlvcs.knowledge.record import Record, time_in
 from knowlvcs.knowledge.secrets.screen import SecretScreen
-from knowlvcs.results import Result
+from knowlvcs.exchange.drafts.report import Missing
 from knowlvcs.store.merge.heads import Divergence
 from knowlvcs.store.seam import Write
 from knowlvcs.store.view import OpenHistory
 from knowlvcs.times import leaves_room
-
-
-class Missing(Result, frozen=True):
-    """An active item whose section or file is gone."""
-
-    id: str
-    title: str
-    source: str
 
 
 def refuse_secrets(screen: SecretScreen, values: Values, file: SourceFile, start: int) -> None:

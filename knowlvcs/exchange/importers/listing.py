@@ -1,7 +1,6 @@
 """The one list of importers, and which of them reads each of the files that someone names."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -31,7 +30,6 @@ FORMATS = tuple(kind.NAME for kind in KINDS)
 
 _OF_MARKDOWN: Sequence[Finder] = (instructions, auto_memory, adr, markdown)
 _SUFFIXES = ("", ".md", ".mdc", ".markdown", ".json", ".jsonl", ".gz", ".db")
-_BESIDE_RECORDS = re.compile(r"(readme|index|backlog|template|adr-template.*)\.md", re.IGNORECASE)
 
 
 class Sources(Struct):
@@ -65,14 +63,11 @@ def discover(root: Path) -> Iterator[tuple[Finder, Path]]:
 
 
 def _in_folder(folder: Path, root: Path, forced: Finder | None) -> Iterator[tuple[Finder, SourceFile]]:
-    """Files of no known kind are passed over, and so are the index and the templates beside decision records."""
-    files = (SourceFile(path, root) for path in files_in(folder, root) if path.suffix.lower() in _SUFFIXES)
-    claimed = [(kind, file) for file in files if (kind := kind_of(file))]
-    of_records = {file.path.parent for kind, file in claimed if kind is adr}
-    for kind, file in claimed:
-        if kind is markdown and not forced and file.path.parent in of_records and _BESIDE_RECORDS.fullmatch(file.path.name):
-            yield adr, file
-        elif forced in (None, kind):
+    """Files of no known kind are passed over."""
+    for file in (SourceFile(path, root) for path in files_in(folder, root) if path.suffix.lower() in _SUFFIXES):
+        if not (kind := kind_of(file)):
+            continue
+        if forced in (None, kind):
             yield kind, file
         elif forced in _OF_MARKDOWN and kind in _OF_MARKDOWN:
             yield forced, file

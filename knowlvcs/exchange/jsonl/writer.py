@@ -1,6 +1,6 @@
 """Writing the shared memory as a Knowl export."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import BinaryIO
 
@@ -14,6 +14,8 @@ from knowlvcs.knowledge.evidence import evidence_of
 from knowlvcs.knowledge.item import Item, item_of
 from knowlvcs.knowledge.keys import ITEMS, item_id_in
 from knowlvcs.knowledge.secrets.screen import texts_in
+from knowlvcs.knowledge.tags import split_tags
+from knowlvcs.knowledge.fields import tags_of
 from knowlvcs.objects import codec
 from knowlvcs.results import Json
 from knowlvcs.store.project import Project
@@ -26,7 +28,8 @@ _BATCH = 500
 
 
 class _Export:
-    def __init__(self, project: Project, history: OpenHistory) -> None:
+    def __init__(self, project: Project, history: OpenHistory, tags: Sequence[str]) -> None:
+        self._tags = split_tags(tags).keys()
         self._project = project
         self._history = history
         self.items = 0
@@ -37,7 +40,8 @@ class _Export:
         header = {"type": "header", "format": FORMAT_NAME, "version": WRITTEN_VERSION, "namespace": "project"}
         yield codec.compact(header)
         yield from self._item_lines()
-        yield from self._skill_lines()
+        if not self._tags:
+            yield from self._skill_lines()
         for tombstone in self.tombstones:
             yield codec.compact({"type": "tombstone", "tombstone": tombstone})
 
@@ -45,6 +49,8 @@ class _Export:
         project, history = self._project, self._history
         written_evidence: set[str] = set()
         for key, record in project.host.counting("Exporting items", history.state.records(ITEMS)):
+            if self._tags and not self._tags <= split_tags(tags_of(record.values)).keys():
+                continue
             item_id, live = item_id_in(key), is_live(record)
             tombstone = record.tombstone and listed_tombstone(record)
             # A tombstone later than its live item would delete it on the other side.
@@ -87,8 +93,9 @@ class _Export:
             yield codec.compact({"type": "skill_package", "name": name, "files": listed})
 
 
-def write_jsonl(project: Project, history: OpenHistory, out: BinaryIO) -> Exported:
-    export, hashed = _Export(project, history), Sha256Writer(out)
+def write_jsonl(project: Project, history: OpenHistory, out: BinaryIO, tags: Sequence[str] = ()) -> Exported:
+    """With `tags`, only the items that have them all, and the tombstones of those that had."""
+    export, hashed = _Export(project, history, tags), Sha256Writer(out)
     lines = export.lines()
 
     def write(batch: list[bytes]) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from knowlvcs.errors import DamagedError, InvalidInputError, StorageError
 from knowlvcs.files import make_folder
+from knowlvcs.hints import Message, action
 from knowlvcs.knowledge.edits import visible
 from knowlvcs.knowledge.evidence import evidence_of
 from knowlvcs.knowledge.item import item_of
@@ -30,11 +31,13 @@ _FOREIGN = (Held.UNSEALED, Held.OTHER)
 class _Vault:
     """One folder, and what a state says that it should hold."""
 
-    def __init__(self, catalog: Catalog, state: State, top: Path) -> None:
+    def __init__(self, catalog: Catalog, state: State, root: Path, top: Path) -> None:
         self.catalog = catalog
         self.state = state
         self.folder = VaultFolder(top)
         self.links = 0
+        depth = len(top.relative_to(root).parts) if top.is_relative_to(root) else None
+        self._to_root = None if depth is None else "/".join([".."] * (depth + 1))
 
     @cached_property
     def home(self) -> str:
@@ -52,7 +55,7 @@ class _Vault:
         successor = self.catalog.entry(entry.successor)
         self.links += len(evidence) + bool(successor)
         item = item_of(ItemId(entry.item_id), record)
-        return vault_pages.item_page(item, evidence, successor, self.catalog.predecessors(entry))
+        return vault_pages.item_page(item, evidence, successor, self.catalog.predecessors(entry), self._to_root)
 
     def _index_text(self, path: str) -> str | None:
         catalog, (category, _, name) = self.catalog, path.partition("/")
@@ -89,6 +92,14 @@ class _Vault:
         self.catalog.set_early(early)
         self.catalog.queue((found ^ written) - early)
 
+    def awaits_import(self, path: str, saved: SavedEdits) -> bool:
+        """Whether an item's page has an edit that nobody has imported. Erased text cannot wait for that."""
+        if not is_item_page(path):
+            return False
+        held, data = self.folder.look(path)
+        is_edited = held is Held.EDITED or (held is Held.UNSEALED and self.catalog.wrote(path))
+        return is_edited and not (saved.has(path, data) or saved.shows_erased(path, data))
+
     def put(self, path: str, page: bytes | None, saved: SavedEdits, host: Host) -> bool:
         """Write or remove one page. False if a file that is not ours stands where it should be."""
         held, data = self.folder.look(path)
@@ -96,7 +107,8 @@ class _Vault:
             held = Held.EDITED
         if held in _FOREIGN:
             return page is None
-        if held is Held.EDITED and (copy := saved.save(path, data)):
+        is_saved = held is Held.EDITED and saved.has(path, data) and not saved.shows_erased(path, data)
+        if held is Held.EDITED and not is_saved and (copy := saved.save(path, data)):
             host.warn(f"{self.folder.top / path} was edited by hand. Your version is saved as {copy}.")
         if page is None:
             if held is not Held.NOTHING:
@@ -105,15 +117,22 @@ class _Vault:
             self.folder.write(path, page)
         return True
 
-    def write_queued(self, saved: SavedEdits, host: Host) -> list[str]:
-        """Write each queued page. Returns those that are newly blocked by other files."""
+    def write_queued(self, saved: SavedEdits, host: Host, *, afresh: bool) -> list[str]:
+        """Write each queued page, and return those that are newly blocked by other files.
+
+        An edited page stays queued until it is imported, unless the vault is written `afresh`.
+        """
         queued = self.catalog.queued()
         present: list[str] = []
         absent: list[str] = []
         blocked: list[str] = []
+        waiting: list[str] = []
         failure: Exception | None = None
         for path in host.counting("Writing the vault", queued, len(queued)):
             try:
+                if not afresh and self.awaits_import(path, saved):
+                    waiting.append(path)
+                    continue
                 page = self.page(path)
                 done = self.put(path, page, saved, host)
                 (blocked if not done else present if page else absent).append(path)
@@ -121,7 +140,10 @@ class _Vault:
                 failure = failure or error
         self.folder.tidy({path.partition("/")[0] for path in absent})
         if queued:
-            self.catalog.settle(present, absent, blocked, self.folder.stamp())
+            self.catalog.settle(present, absent, blocked, waiting, self.folder.stamp())
+        for path in (self.folder.top / path for path in waiting if not queued[path]):
+            said = f"{path} was edited by hand, so it was not brought up to date. To take the edit, run "
+            host.warn(Message(said, action("import", str(path)), "."))
         if failure:
             raise failure
         return [path for path in blocked if not queued[path]]
@@ -132,7 +154,7 @@ def leave(project: Project, catalog: Catalog, state: State, root: Path, top: Pat
     former = catalog.watermark("path")
     if not former or (top and former == portable(root, top)):
         return
-    vault = _Vault(catalog, state, root / os.fsdecode(former))
+    vault = _Vault(catalog, state, root, root / os.fsdecode(former))
     try:
         refuse_links(root, vault.folder.top)
     except InvalidInputError as error:
@@ -155,7 +177,7 @@ def update(
     make_folder(top)
     if not os.access(top, os.W_OK):
         raise StorageError(f"{top} is read-only.", "Make it writable, or reset vault.path.")
-    vault = _Vault(catalog, state, top)
+    vault = _Vault(catalog, state, root, top)
     if vault.awaits_pull():
         return {}
     keys = None if afresh else catalog.changed_keys(state)
@@ -171,7 +193,7 @@ def update(
             catalog.queue(HOMES)
             catalog.set_watermark("path", portable(root, top))
             catalog.mark_reflected(state)
-    blocked = vault.write_queued(SavedEdits(project.folder, state.erased), project.host)
+    blocked = vault.write_queued(SavedEdits(project.folder, state.erased), project.host, afresh=afresh)
     if blocked:
         others = f" (and {len(blocked) - 1:,} more)" if blocked[1:] else ""
         project.host.warn(
@@ -212,7 +234,7 @@ def drift(state: State, root: Path, top: Path) -> Drift:
             refuse_links(root, top)
         except InvalidInputError:
             return Drift(missing=sorted([*catalog.paths(), INDEX]))
-        vault = _Vault(catalog, state, top)
+        vault = _Vault(catalog, state, root, top)
         if vault.awaits_pull():
             return Drift()
         missing, orphaned, wrong = [], [], []

@@ -186,13 +186,13 @@ class Catalog(Notes):
         return bool(self.sql.execute("SELECT 1 FROM written WHERE path = ?", (path,)).fetchone())
 
     def settle(
-        self, present: Sequence[str], absent: Sequence[str], blocked: Sequence[str], stamp: bytes
+        self, present: Sequence[str], absent: Sequence[str], blocked: Sequence[str], waiting: Sequence[str], stamp: bytes
     ) -> None:
         with self.updating():
             self.set_watermark("folders", stamp)
             for statement, paths in (
                 ("DELETE FROM owed WHERE path = ?", [*present, *absent]),
-                ("UPDATE owed SET blocked = 1 WHERE path = ?", blocked),
+                ("UPDATE owed SET blocked = 1 WHERE path = ?", [*blocked, *waiting]),
                 ("INSERT OR IGNORE INTO written VALUES (?)", present),
                 ("DELETE FROM written WHERE path = ?", [*absent, *blocked]),
             ):

@@ -5,6 +5,7 @@ for untouched or edited, from its bytes alone: in a fresh git checkout too.
 """
 
 import os
+import re
 import stat
 import unicodedata
 from collections.abc import Iterator
@@ -18,6 +19,8 @@ from knowlvcs.files import from_disk, make_folder, to_disk
 from knowlvcs.knowledge.fields import CATEGORIES
 from knowlvcs.projections.files.placing import PARTIAL, put_file
 from knowlvcs.projections.files.vault_names import INDEX, suffix_in
+
+_ANY_SEAL = re.compile(rb"\n<!-- knowl page [0-9a-f]{12} ([0-9a-f]{16}) -->")
 
 
 class Held(Enum):
@@ -46,6 +49,18 @@ def sealed(path: str, text: str) -> bytes:
 def plain(data: bytes) -> bytes:
     """The bytes with Unix line endings. git may have changed those, which does not count as an edit."""
     return data.replace(b"\r\n", b"\n")
+
+
+def has_seal(data: bytes) -> bool:
+    return bool(_ANY_SEAL.search(plain(data)))
+
+
+def is_intact(data: bytes) -> bool:
+    """Whether these are the bytes of a page as it was written, under whatever name."""
+    text = plain(data)
+    found = _ANY_SEAL.search(text, max(0, text.rfind(b"\n<!-- knowl page ")))
+    is_last = found and found.end() == len(text) - 1
+    return bool(found and is_last and found[1].decode() == blake3(text[: found.start()]).hexdigest(8))
 
 
 class VaultFolder:

@@ -43,8 +43,8 @@ def _link(entry: Entry, folder: str) -> str:
     return f"[{literal(entry.label)}]({target})"
 
 
-def _locator(locator: str, *, is_file: bool) -> str:
-    """A web address links to itself, and a file to its place in the repository."""
+def _locator(locator: str, to_root: str | None) -> str:
+    """A web address links to itself, and a file to its place in the project, if `to_root` leads there."""
     shown = code(locator)
     if one_line(locator) != locator or re.search("[`<>]", locator):
         return shown
@@ -52,9 +52,9 @@ def _locator(locator: str, *, is_file: bool) -> str:
         return f"[{shown}]({quote(locator, safe='/:?#@=&%+,;')})"
     path, _, _ = locator.replace("\\", "/").removeprefix("./").partition("::")
     place = re.fullmatch(r"([^:*?#]+?)/?(?:(?::|#L)(\d+)(?:[-:]L?\d+)?)?", path)
-    if not (is_file and place) or {"", ".", "..", "~"} & set(place[1].split("/")):
+    if not (to_root and place) or {"", ".", "..", "~"} & set(place[1].split("/")):
         return shown
-    return f"[{shown}](/{quote(place[1])}{f'#L{place[2]}' if place[2] else ''})"
+    return f"[{shown}]({to_root}/{quote(place[1])}{f'#L{place[2]}' if place[2] else ''})"
 
 
 def _front_matter(item: Item, predecessors: Sequence[Entry]) -> Iterator[str]:
@@ -99,8 +99,8 @@ def _standing(item: Item, successor: Entry | None) -> Iterator[str]:
         yield "> **Stale.**" if item.freshness == "stale" else "> **Needs review.**"
 
 
-def _evidence(relationship: str, evidence: Evidence) -> str:
-    where = _locator(evidence.locator, is_file=evidence.type in ("file", "test"))
+def _evidence(relationship: str, evidence: Evidence, to_root: str | None) -> str:
+    where = _locator(evidence.locator, to_root if evidence.type in ("file", "test") else None)
     line = f"- {_RELATIONSHIPS[relationship]} {evidence.type} {where}, seen {evidence.observed_at[:10]}"
     if not evidence.excerpt:
         return line
@@ -118,7 +118,9 @@ def item_page(
     evidence: Sequence[tuple[str, Evidence]],
     successor: Entry | None,
     predecessors: Sequence[Entry],
+    to_root: str | None,
 ) -> str:
+    """`to_root` is the relative path from the page to the project's root, if the vault is in the project."""
     steps = item.extra.get("steps") or []
     steps = [
         step.get("instruction", step) if isinstance(step, dict) else step
@@ -130,9 +132,9 @@ def item_page(
         "Steps": [f"{number}. {_member(step)}" for number, step in enumerate(steps, 1)],
         "Alternatives": [f"- {_member(text)}" for text in item.alternatives or ()],
         "Supersedes": [f"- {_link(entry, item.category)}" for entry in predecessors],
-        "Evidence": [_evidence(*link) for link in evidence],
+        "Evidence": [_evidence(*link, to_root) for link in evidence],
         "Affected paths": [
-            f"- {_locator(p, is_file=True)}" for p in item.affected_paths or () if p not in shown
+            f"- {_locator(p, to_root)}" for p in item.affected_paths or () if p not in shown
         ],
     }
     blocks = [
@@ -178,5 +180,5 @@ def home_page(tally: Mapping[tuple[str, bool], int]) -> str:
     table = (
         ["| Category | Active | Retired |", "|---|--:|--:|", *rows] if rows else ["Nothing is stored yet."]
     )
-    about = "knowl writes these pages from the project's memory. To change one, run `knowl update ID`."
+    about = "knowl writes these pages from the project's memory. To change one, run `knowl update ID`, or edit it and run `knowl import PAGE`."
     return "\n".join(["# Project memory", "", about, "", *table, ""])

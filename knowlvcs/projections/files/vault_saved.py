@@ -37,12 +37,21 @@ class SavedEdits:
             line for line in lines if self._suffixes.isdisjoint(map(bytes.decode, _LINK.findall(line)))
         )
 
+    def _copy(self, path: str, data: bytes) -> Path:
+        category, _, name = path.rpartition("/")
+        return self.folder / f"{category or 'home'}.{blake3(data).hexdigest(6)}.{to_disk(name)}"
+
+    def has(self, path: str, data: bytes) -> bool:
+        return self._copy(path, data).is_file()
+
+    def shows_erased(self, path: str, data: bytes) -> bool:
+        return self._is_erased(path) or self._redacted(data) != data
+
     def save(self, path: str, data: bytes) -> Path | None:
         """Return the copy's path, or None if all of the page's text is erased."""
         if self._is_erased(path) or not (kept := self._redacted(data)):
             return None
-        category, _, name = path.rpartition("/")
-        copy = self.folder / f"{category or 'home'}.{blake3(kept).hexdigest(6)}.{to_disk(name)}"
+        copy = self._copy(path, kept)
         make_private_folder(self.folder)
         put_file(copy, kept, mode=OWNER_FILE, durable=True)
         return copy
