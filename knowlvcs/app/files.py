@@ -45,7 +45,9 @@ __all__ = ["Exported", "ImportOptions"]
 FORMATS = ("bundle", "jsonl")
 
 
-def export_to(project: Project, out: BinaryIO, file_format: str, since: str | None = None, tags: Sequence[str] = ()) -> Exported:
+def export_to(
+    project: Project, out: BinaryIO, file_format: str, since: str | None = None, tags: Sequence[str] = ()
+) -> Exported:
     check_choice(file_format, "The format", FORMATS)
     if file_format == "jsonl" and since is not None:
         raise InvalidInputError("--since needs a bundle: JSONL has no history.", "Name the file *.knowl.")
@@ -65,7 +67,11 @@ def export_to(project: Project, out: BinaryIO, file_format: str, since: str | No
 
 
 def export_file(
-    project: Project, path: Path, file_format: str | None = None, since: str | None = None, tags: Sequence[str] = ()
+    project: Project,
+    path: Path,
+    file_format: str | None = None,
+    since: str | None = None,
+    tags: Sequence[str] = (),
 ) -> Exported:
     chosen = file_format or ("jsonl" if path.suffix.lower() == ".jsonl" else "bundle")
     with output_file(project, path) as out:

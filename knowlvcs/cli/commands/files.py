@@ -62,7 +62,8 @@ def import_file(
         list[Path], argument("PATH...", "Files or folders, . for all that the project has, or - for stdin.")
     ],
     file_format: Annotated[
-        str | None, option("--format", "Read the files as this kind of source, such as adr or markdown.", metavar="F")
+        str | None,
+        option("--format", "Read the files as this kind of source, such as adr or markdown.", metavar="F"),
     ] = None,
     local: Annotated[bool, option("--local", "Keep it all private: it never leaves this machine.")] = False,
     dry_run: DryRun = False,
@@ -91,7 +92,9 @@ def import_file(
     if Path("-") not in paths:
         report = importing.import_paths(project, paths, options, file_format)
     elif len(paths) > 1 or file_format:
-        raise InvalidInputError("Only a bundle or an export can come from stdin, on its own.", "Name the files.")
+        raise InvalidInputError(
+            "Only a bundle or an export can come from stdin, on its own.", "Name the files."
+        )
     else:
         report = files.import_from(project, sys.stdin.buffer, options)
     if isinstance(report, importing.SourcesReport):

@@ -38,10 +38,14 @@ def source_lines(report: SourcesReport, patches: bool) -> Iterator[str]:
         yield f"{verb}: {counts_text(report) or 'no items'}{private}"
     yield from _changes(report, patches)
     yield from divergent_lines(report)
-    yield from (f"  {paint('broken', 'red')} {safe(rule.problem)}" for rule in (report.broken or ())[:_LISTED])
+    yield from (
+        f"  {paint('broken', 'red')} {safe(rule.problem)}" for rule in (report.broken or ())[:_LISTED]
+    )
     if report.applied and report.conflicts:
         yield "Both values are kept. See `knowl conflicts`."
     if report.missing:
         yield "These are no longer in their files, and were kept. Retire each with `knowl supersede` or `knowl forget`."
-    yield from (f"  {paint(safe(one.id), 'dim')} {safe(one.title)} ({safe(one.source)})" for one in report.missing)
+    yield from (
+        f"  {paint(safe(one.id), 'dim')} {safe(one.title)} ({safe(one.source)})" for one in report.missing
+    )
     yield from map(safe, report.notes)

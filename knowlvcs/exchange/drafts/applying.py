@@ -1,7 +1,7 @@
 """One import of sources: all of them in one write, or none of them."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import structs
@@ -16,6 +16,7 @@ from knowlvcs.exchange.merge_report import Counts, MergeReport
 from knowlvcs.history.diff import patch
 from knowlvcs.knowledge.changes import Summary, summarise
 from knowlvcs.objects.envelope import ObjectId
+from knowlvcs.results import Json
 from knowlvcs.store.seam import Write
 from knowlvcs.store.view import OpenHistory
 
@@ -37,6 +38,12 @@ def read_all(sources: Sources) -> Reading:
 def _counts_in(report: MergeReport) -> Counter[str]:
     counted = {name: getattr(report.would_apply or report, name) or 0 for name in _COUNTED}
     return Counter(counted | {name: getattr(report, name) or 0 for name in _LEFT_OUT})
+
+
+def _report_counts(counts: Counter[str], *, dry_run: bool) -> Json:
+    done: Json = {name: counts[name] for name in _COUNTED}
+    shown: Json = {**dict.fromkeys(_COUNTED, 0), "would_apply": Counts(**done)} if dry_run else done
+    return shown | {name: counts[name] or None for name in _LEFT_OUT}
 
 
 def _changes(history: OpenHistory, old_root: ObjectId, *, with_text: bool) -> Iterator[Summary]:
@@ -62,7 +69,9 @@ def import_sources(
     counts, divergent = rules.counts + pages.counts, rules.divergent + pages.divergent
     conflicts = len(divergent)
     for file in sources.files.get(knowl_db.NAME, ()):
-        report = knowl_db.import_database(write, file, structs.replace(options, patches=False), private=options.local)
+        report = knowl_db.import_database(
+            write, file, structs.replace(options, patches=False), private=options.local
+        )
         if report.is_refusal:
             return SourcesReport(**structs.asdict(report))
         counts += _counts_in(report)
@@ -73,10 +82,8 @@ def import_sources(
     if not write.dry_run:
         pages.release()
     changes = {one: list(_changes(one, old, with_text=options.patches)) for one, old in old_roots.items()}
-    done = Counts(**{name: counts[name] for name in _COUNTED})  # type: ignore[arg-type]
-    shown = Counts(0, 0, 0, 0, 0, would_apply=done) if write.dry_run else done
     return SourcesReport(
-        **structs.asdict(shown) | {name: counts[name] or None for name in _LEFT_OUT},
+        **_report_counts(counts, dry_run=write.dry_run),
         conflicts=conflicts,
         applied=not write.dry_run,
         divergent=divergent,

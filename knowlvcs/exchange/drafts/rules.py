@@ -8,6 +8,7 @@ from pathlib import Path
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.exchange.drafts import records
 from knowlvcs.exchange.drafts.origins import link_to_origin, origins_of
+from knowlvcs.exchange.drafts.report import Missing
 from knowlvcs.exchange.importers.interface import Draft, SourceFile
 from knowlvcs.hints import Message, Option
 from knowlvcs.knowledge.edits import is_live, visible
@@ -15,7 +16,6 @@ from knowlvcs.knowledge.fields import Values, check_id, check_time, check_values
 from knowlvcs.knowledge.keys import ITEMS, item_id_in
 from knowlvcs.knowledge.record import Record, time_in
 from knowlvcs.knowledge.secrets.screen import SecretScreen
-from knowlvcs.exchange.drafts.report import Missing
 from knowlvcs.store.merge.heads import Divergence
 from knowlvcs.store.seam import Write
 from knowlvcs.store.view import OpenHistory
@@ -29,7 +29,9 @@ def refuse_secrets(screen: SecretScreen, values: Values, file: SourceFile, start
         with suppress(InvalidInputError):  # A compressed file has no lines to search.
             lines = list(enumerate(file.text.split("\n"), 1))
             line = next((at for at, text in lines[start - 1 :] + lines if screen.find(text)), start)
-        hint = Message("Nothing was imported. Take it out, or if it is none, add ", Option("allow-secret"), ".")
+        hint = Message(
+            "Nothing was imported. Take it out, or if it is none, add ", Option("allow-secret"), "."
+        )
         raise file.error(line, f"it holds what looks like a secret ({kind})", hint)
 
 
@@ -79,7 +81,9 @@ class DraftRules:
         held, draft = self._write.exact(item_id), self._drafts.get(item_id)
         if held and (is_live(held.record) or _was_forgotten(held.record) or not draft):
             return held.history
-        return draft and (self._write.private if self._private or draft.is_private else self._write.shared)
+        if draft is None:
+            return None
+        return self._write.private if self._private or draft.is_private else self._write.shared
 
     def _successor(self, draft: Draft, history: OpenHistory) -> str | None:
         """A shared item never names a private one."""
@@ -135,11 +139,17 @@ class DraftRules:
         def is_gone(name: str, outside: bool) -> bool:
             if (name, outside) in read:
                 return True
-            return not outside and any(map((root / name).is_relative_to, folders)) and not (root / name).exists()
+            return (
+                not outside and any(map((root / name).is_relative_to, folders)) and not (root / name).exists()
+            )
 
         for history in self._write:
             for key, brief in history.state.records(ITEMS, text=False):
-                if item_id_in(key) in self._drafts or not is_live(brief) or visible(brief)["status"][0] != "active":
+                if (
+                    item_id_in(key) in self._drafts
+                    or not is_live(brief)
+                    or visible(brief)["status"][0] != "active"
+                ):
                     continue
                 origins = origins_of(self._write.txn, brief.values)
                 gone = next((name for name, origin in origins if is_gone(name, origin.outside)), None)

@@ -64,7 +64,9 @@ def discover(root: Path) -> Iterator[tuple[Finder, Path]]:
 
 def _in_folder(folder: Path, root: Path, forced: Finder | None) -> Iterator[tuple[Finder, SourceFile]]:
     """Files of no known kind are passed over."""
-    for file in (SourceFile(path, root) for path in files_in(folder, root) if path.suffix.lower() in _SUFFIXES):
+    for file in (
+        SourceFile(path, root) for path in files_in(folder, root) if path.suffix.lower() in _SUFFIXES
+    ):
         if not (kind := kind_of(file)):
             continue
         if forced in (None, kind):
@@ -80,7 +82,11 @@ def _named(path: Path, root: Path, forced: Finder | None) -> list[tuple[Finder, 
         if not (kind := forced or kind_of(file)):
             raise InvalidInputError(
                 f"{file.name} is not of a kind that can be imported with other files, or at all.",
-                Message("Import a bundle or an export on its own. For another file, add ", Option("format", "F"), "."),
+                Message(
+                    "Import a bundle or an export on its own. For another file, add ",
+                    Option("format", "F"),
+                    ".",
+                ),
             )
         return [(kind, file)]
     if path == root and forced is not markdown:

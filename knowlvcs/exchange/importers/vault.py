@@ -96,7 +96,9 @@ class TakenBack:
         if (key := ITEMS + item_id) in write.shared.state.erased:
             return "erased"
         if not (record := write.latest(write.shared, key)):
-            raise file.error(1, f"the item {item_id} is not in this memory", "Pull first. Nothing was imported.")
+            raise file.error(
+                1, f"the item {item_id} is not in this memory", "Pull first. Nothing was imported."
+            )
         if not is_live(record):
             self.notes.append(f"The item of {file.name} was forgotten. Restore {item_id} to take the edit.")
             return "blocked_by_tombstone"
@@ -140,14 +142,18 @@ class TakenBack:
     def _apply(self, located: Located, shown: Record, changes: Values) -> str:
         """A write that the page did not show stays live, in conflict with the edit."""
         write, before = self._write, located.record
-        changes = {field: value for field, value in changes.items() if before.values.get(field, DROP) != value}
+        changes = {
+            field: value for field, value in changes.items() if before.values.get(field, DROP) != value
+        }
         if (written := editing.apply(write, located, changes)) is before:
             return "identical"
         fields = written.all_writes()
         for field in changes:
             if not field.startswith(MEMBERS):
                 seen = shown.values.get(field)
-                fields[field] |= {stamp: value for stamp, value in before.writes(field).items() if value != seen}
+                fields[field] |= {
+                    stamp: value for stamp, value in before.writes(field).items() if value != seen
+                }
         if (record := with_writes(written, fields)) != written:
             write.dropped.pop(located.key, None)
             write.stage(located.history, located.key, before, record)

@@ -11,11 +11,11 @@ from knowlvcs.exchange.output_file import Exported, Sha256Writer
 from knowlvcs.history.timeline import timeline
 from knowlvcs.knowledge.edits import is_live, listed_tombstone
 from knowlvcs.knowledge.evidence import evidence_of
+from knowlvcs.knowledge.fields import tags_of
 from knowlvcs.knowledge.item import Item, item_of
 from knowlvcs.knowledge.keys import ITEMS, item_id_in
 from knowlvcs.knowledge.secrets.screen import texts_in
 from knowlvcs.knowledge.tags import split_tags
-from knowlvcs.knowledge.fields import tags_of
 from knowlvcs.objects import codec
 from knowlvcs.results import Json
 from knowlvcs.store.project import Project

@@ -55,7 +55,9 @@ class _Vault:
         successor = self.catalog.entry(entry.successor)
         self.links += len(evidence) + bool(successor)
         item = item_of(ItemId(entry.item_id), record)
-        return vault_pages.item_page(item, evidence, successor, self.catalog.predecessors(entry), self._to_root)
+        return vault_pages.item_page(
+            item, evidence, successor, self.catalog.predecessors(entry), self._to_root
+        )
 
     def _index_text(self, path: str) -> str | None:
         catalog, (category, _, name) = self.catalog, path.partition("/")
@@ -141,9 +143,9 @@ class _Vault:
         self.folder.tidy({path.partition("/")[0] for path in absent})
         if queued:
             self.catalog.settle(present, absent, blocked, waiting, self.folder.stamp())
-        for path in (self.folder.top / path for path in waiting if not queued[path]):
-            said = f"{path} was edited by hand, so it was not brought up to date. To take the edit, run "
-            host.warn(Message(said, action("import", str(path)), "."))
+        for edited in (self.folder.top / path for path in waiting if not queued[path]):
+            said = f"{edited} was edited by hand, so it was not brought up to date. To take the edit, run "
+            host.warn(Message(said, action("import", str(edited)), "."))
         if failure:
             raise failure
         return [path for path in blocked if not queued[path]]

@@ -186,7 +186,12 @@ class Catalog(Notes):
         return bool(self.sql.execute("SELECT 1 FROM written WHERE path = ?", (path,)).fetchone())
 
     def settle(
-        self, present: Sequence[str], absent: Sequence[str], blocked: Sequence[str], waiting: Sequence[str], stamp: bytes
+        self,
+        present: Sequence[str],
+        absent: Sequence[str],
+        blocked: Sequence[str],
+        waiting: Sequence[str],
+        stamp: bytes,
     ) -> None:
         with self.updating():
             self.set_watermark("folders", stamp)

@@ -22,10 +22,21 @@ _FLOW_MEMBER = re.compile(r"""\s*("(?:[^"\\]|\\.)*"|'(?:[^']|'')*'|[^,]+)""", re
 _YAML_ESCAPE = re.compile(r"\\(x\w\w|u\w{4}|U\w{8}|.)")
 _YAML_LETTERS = {"n": "\n", "t": "\t", "r": "\r", "_": "\xa0", "N": "\x85", "L": "\u2028", "P": "\u2029"}
 _OURS = re.compile(r"^(?:<!-- knowl page [0-9a-f ]+-->|Index: \[\w+\]\(README\.md\))[ \t]*$\n?", re.MULTILINE)
-_STANDING = re.compile(r"\A> \*\*(?:Superseded|Deprecated|Rejected|Archived|Active|Stale|Needs review)\.?\*\*.*")
+_STANDING = re.compile(
+    r"\A> \*\*(?:Superseded|Deprecated|Rejected|Archived|Active|Stale|Needs review)\.?\*\*.*"
+)
 _LIST_MARK = re.compile(r"^[ \t]*(?:[-*+]|\d+[.)])[ \t]+")
 
-_TEXT_KEYS = ("title", "category", "status", "freshness", "provenance", "source", "sourceCommit", "conflictKey")
+_TEXT_KEYS = (
+    "title",
+    "category",
+    "status",
+    "freshness",
+    "provenance",
+    "source",
+    "sourceCommit",
+    "conflictKey",
+)
 _SECTIONS = ("Reasoning", "Steps", "Alternatives", "Supersedes", "Evidence", "Affected paths")
 
 
@@ -138,18 +149,26 @@ def edits_in(page: str, item: Item, evidence: Sequence[tuple[str, Evidence]]) ->
     old_front, new_front = front_matter(written), front_matter(page)
     old, new = _parts(written, item), _parts(page, item)
     given = _front_edits(old_front, new_front)
-    changed = {name: (old.get(name, ""), new.get(name, "")) for name in old | new if old.get(name) != new.get(name)}
+    changed = {
+        name: (old.get(name, ""), new.get(name, "")) for name in old | new if old.get(name) != new.get(name)
+    }
     if "heading" in changed and new["heading"] and "title" not in given:
-        given["title"] = re.sub(r"\\([!-~])", r"\1", new["heading"]).replace("&lt;", "<").replace("&amp;", "&")
+        given["title"] = (
+            re.sub(r"\\([!-~])", r"\1", new["heading"]).replace("&lt;", "<").replace("&amp;", "&")
+        )
     if "content" in changed:
         given["content"] = _text(item.content, *changed["content"])
     if "Reasoning" in changed:
         given["reasoning"] = _text(item.reasoning, *changed["Reasoning"])
     if "Alternatives" in changed:
-        given["alternatives"] = _merged(item.alternatives or (), *map(_members, changed["Alternatives"])) or None
+        given["alternatives"] = (
+            _merged(item.alternatives or (), *map(_members, changed["Alternatives"])) or None
+        )
     if "Steps" in changed:
         steps = item.extra.get("steps")
-        given["steps"] = _merged(steps if isinstance(steps, list) else (), *map(_members, changed["Steps"])) or None
+        given["steps"] = (
+            _merged(steps if isinstance(steps, list) else (), *map(_members, changed["Steps"])) or None
+        )
     shown, listed = (_paths(parts.get("Affected paths", "")) for parts in (old, new))
     if shown != listed:
         given["affectedPaths"] = [p for p in item.affected_paths or () if p not in shown] + listed or None

@@ -133,9 +133,7 @@ def item_page(
         "Alternatives": [f"- {_member(text)}" for text in item.alternatives or ()],
         "Supersedes": [f"- {_link(entry, item.category)}" for entry in predecessors],
         "Evidence": [_evidence(*link, to_root) for link in evidence],
-        "Affected paths": [
-            f"- {_locator(p, to_root)}" for p in item.affected_paths or () if p not in shown
-        ],
+        "Affected paths": [f"- {_locator(p, to_root)}" for p in item.affected_paths or () if p not in shown],
     }
     blocks = [
         "\n".join(_front_matter(item, predecessors)),
@@ -180,5 +178,5 @@ def home_page(tally: Mapping[tuple[str, bool], int]) -> str:
     table = (
         ["| Category | Active | Retired |", "|---|--:|--:|", *rows] if rows else ["Nothing is stored yet."]
     )
-    about = "knowl writes these pages from the project's memory. To change one, run `knowl update ID`, or edit it and run `knowl import PAGE`."
+    about = "knowl writes these pages from the project's memory. To change one, edit it and run `knowl import PAGE`."
     return "\n".join(["# Project memory", "", about, "", *table, ""])

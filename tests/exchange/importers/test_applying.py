@@ -21,7 +21,8 @@ def notes(machine, text, *flags):
 
 
 def record(number, title, status="Accepted"):
-    return f"# {number}. {title}\n\nDate: 2024-03-0{number}\n\n## Status\n\n{status}\n\n## Context\n\nWhy.\n\n## Decision\n\nSo.\n"
+    sections = f"## Status\n\n{status}\n\n## Context\n\nWhy.\n\n## Decision\n\nSo.\n"
+    return f"# {number}. {title}\n\nDate: 2024-03-0{number}\n\n{sections}"
 
 
 def only(machine):
@@ -114,7 +115,14 @@ def test_what_was_undone_can_be_imported_again(knowl):
 
 @pytest.mark.parametrize(
     ("mine", "theirs", "result"),
-    [("a", "a", "a"), ("ab", "a", "b"), ("ab", "b", "b"), ("abc", "b", "c"), ("aba", "ab", "a"), ("ac", "abc", "c")],
+    [
+        ("a", "a", "a"),
+        ("ab", "a", "b"),
+        ("ab", "b", "b"),
+        ("abc", "b", "c"),
+        ("aba", "ab", "a"),
+        ("ac", "abc", "c"),
+    ],
 )
 def test_teammates_imports_unite(pair, mine, theirs, result):
     for machine, texts in zip(pair, (mine, theirs), strict=True):
@@ -158,7 +166,9 @@ def test_an_item_follows_its_file_after_a_trip_through_jsonl(machine):
 
 
 def test_what_left_its_file_is_kept_and_reported(knowl):
-    knowl.run("import", put(knowl, "docs/a.md", "# Deck\n\nCars.\n"), put(knowl, "docs/b.md", "# Pier\n\nTwo.\n"))
+    knowl.run(
+        "import", put(knowl, "docs/a.md", "# Deck\n\nCars.\n"), put(knowl, "docs/b.md", "# Pier\n\nTwo.\n")
+    )
     put(knowl, "docs/a.md", "# Car deck\n\nCars.\n")
     (knowl.root / "docs/b.md").unlink()
     assert {(one["title"], one["source"]) for one in knowl.json("import", "docs")["missing"]} == {
@@ -189,7 +199,9 @@ def test_a_secret_or_an_unreadable_file_is_named_with_its_line(knowl):
     assert knowl.json("import", "docs/b.md", "--allow-secret")["inserted"] == 1
 
 
-@pytest.mark.parametrize("flag", ["--mine", "--ignore-checksum", "--repair-content-hash", "--on-divergence=skip"])
+@pytest.mark.parametrize(
+    "flag", ["--mine", "--ignore-checksum", "--repair-content-hash", "--on-divergence=skip"]
+)
 def test_a_flag_for_exports_is_refused(knowl, flag):
     assert flag.partition("=")[0] in knowl.refuse("import", put(knowl, "a.md", "# A\n\nText.\n"), flag)
 
@@ -204,7 +216,13 @@ def test_the_project_is_searched_for_sources(knowl, with_git):
     if with_git:
         git(knowl.root, "init")
     put(knowl, ".gitignore", "CLAUDE.local.md\n")
-    for name in ("AGENTS.md", "web/AGENTS.md", "web/CLAUDE.local.md", "node_modules/x/AGENTS.md", "README.md"):
+    for name in (
+        "AGENTS.md",
+        "web/AGENTS.md",
+        "web/CLAUDE.local.md",
+        "node_modules/x/AGENTS.md",
+        "README.md",
+    ):
         put(knowl, name, f"# Rules\n\nFrom {name}.\n")
     put(knowl, ".cursor/rules/ts.mdc", "---\nglobs: **/*.ts\n---\nNo any.\n")
     (found,) = found_sources(knowl.root)
@@ -216,7 +234,9 @@ def test_the_project_is_searched_for_sources(knowl, with_git):
 
 
 def test_a_decision_takes_paths_and_a_source_and_an_export_takes_tags(knowl):
-    made = knowl.json("decide", "Use SQLite", "One file.", "--path", "db.py", "--source", "Review", "--tag", "DB")
+    made = knowl.json(
+        "decide", "Use SQLite", "One file.", "--path", "db.py", "--source", "Review", "--tag", "DB"
+    )
     assert (made["affectedPaths"], made["source"]) == (["db.py"], "Review")
     knowl.store("Other")
     assert knowl.json("export", "db.jsonl", "--tag", "db")["items"] == 1
