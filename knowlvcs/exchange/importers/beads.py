@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from msgspec import Struct
 
 from knowlvcs.exchange.importers.interface import Draft, Reading, SourceFile, item_id
 from knowlvcs.exchange.importers.json_lines import objects_in, opening_keys, time_at, typed
+from knowlvcs.exchange.importers.sections import blocks, parse
 
 NAME = "beads"
 TITLE = "Beads"
@@ -16,8 +18,7 @@ TITLE = "Beads"
 _USUAL_FILES = (".beads/issues.jsonl", ".beads/beads.jsonl")
 _SIGNS = ({"_type", "key", "value"}, {"_type", "id", "title"}, {"id", "title", "issue_type"})
 _SUPERSEDED = re.compile(r"\s*superseded by:?\s+([\w.-]*\w)", re.IGNORECASE)
-_HEADING_OR_FENCE = re.compile(r"^(?:(```|~~~)(?s:.*?)^\1|#{1,2} +(.+))", re.MULTILINE)
-_BULLET = re.compile(r"^(?:[-*+]|\d+[.)]) +", re.MULTILINE)
+_BULLET = re.compile(r"^(?:[-*+]|\d+[.)]) +")
 
 
 class _Memory(Struct):
@@ -82,11 +83,15 @@ def claims(file: SourceFile) -> bool:
 
 def _take_section(text: str, name: str) -> tuple[str, str]:
     """The body of the section with this heading, and the text without that section."""
-    headings = [found for found in _HEADING_OR_FENCE.finditer(text) if found[2]]
-    ends = [*(found.start() for found in headings), len(text)][1:]
-    for heading, end in zip(headings, ends, strict=True):
-        if heading[2].strip(" :\r").lower() == name:
-            return text[heading.end() : end].strip(), text[: heading.start()] + text[end:]
+    lines = re.split(r"\r\n?|\n", text)
+    headings = [
+        (*token.map, inline.content)
+        for token, inline in pairwise(parse("\n".join(lines)))
+        if token.type == "heading_open" and token.level == 0 and token.tag in ("h1", "h2") and token.map
+    ]
+    for (start, body, title), (end, *_) in pairwise([*headings, (len(lines), 0, "")]):
+        if title.rstrip(":").lower() == name:
+            return "\n".join(lines[body:end]).strip(), "\n".join(lines[:start] + lines[end:])
     return "", text
 
 
@@ -104,7 +109,7 @@ def _content(issue: _Issue, description: str) -> str:
         description.strip(),
         *(f"## {name}\n\n{text.strip()}" for name, text in sections.items() if text.strip()),
     ]
-    return "\n\n".join(filter(None, parts)) or issue.title
+    return "\n\n".join(filter(None, parts)) or issue.title.strip() or issue.id
 
 
 def _issue_draft(file: SourceFile, line: int, issue: _Issue, known: Container[str]) -> Draft:
@@ -116,10 +121,10 @@ def _issue_draft(file: SourceFile, line: int, issue: _Issue, known: Container[st
         file=file,
         line=line,
         category="decision" if issue.issue_type == "decision" else "fact",
-        title=issue.title,
+        title=issue.title.strip() or issue.id,
         content=_content(issue, description),
         reasoning=reasoning or None,
-        alternatives=[text.strip() for text in _BULLET.split(alternatives) if text.strip()],
+        alternatives=[_BULLET.sub("", text.strip()) for text in blocks(alternatives) if text.strip()],
         tags=issue.labels,
         status="superseded" if successor else "deprecated" if issue.status == "closed" else "active",
         superseded_by=item_id(NAME, "issue", successor) if successor and successor in known else None,
@@ -145,7 +150,7 @@ def read(files: Sequence[SourceFile]) -> Reading:
                     (time_at(file, line, "updated_at", issue.updated_at) or "", file, line, issue)
                 )
             else:
-                left_out[str(kind)[:40]] += 1
+                left_out[f"of the unknown type {str(kind)[:40]!r}"] += 1
     # A merge in git can leave two lines for one issue.
     versions.sort(key=lambda version: version[0])
     kept = {}

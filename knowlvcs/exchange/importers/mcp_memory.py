@@ -13,6 +13,7 @@ NAME = "mcp-memory"
 TITLE = "MCP server memory"
 
 _FILE_NAMES = ("memory.jsonl", "memory.json")
+_SIGNS = ({"type", "entityType"}, {"type", "name", "observations"}, {"type", "relationType"})
 
 
 class _Entity(Struct, rename="camel"):
@@ -42,8 +43,7 @@ def find(root: Path, files: Sequence[Path]) -> Iterable[Path]:
 
 
 def claims(file: SourceFile) -> bool:
-    keys = set(opening_keys(file.data, one_line=True))
-    return keys >= {"type", "name", "entityType"} or keys >= {"type", "from", "to", "relationType"}
+    return any(map(set(opening_keys(file.data, one_line=True)).issuperset, _SIGNS))
 
 
 def _is_personal(file: SourceFile) -> bool:
