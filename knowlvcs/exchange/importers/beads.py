@@ -85,7 +85,7 @@ def _take_section(text: str, name: str) -> tuple[str, str]:
     """The body of the section with this heading, and the text without that section."""
     lines = re.split(r"\r\n?|\n", text)
     headings = [
-        (*token.map, inline.content)
+        (token.map[0], token.map[1], inline.content)
         for token, inline in pairwise(parse("\n".join(lines)))
         if token.type == "heading_open" and token.level == 0 and token.tag in ("h1", "h2") and token.map
     ]

@@ -231,6 +231,8 @@ def import_records(
 def _privacy_warnings(rules: ImportRules) -> Iterator[str]:
     if rules.handoffs:
         yield f"{len(rules.handoffs):,} session handoff(s) in the file are private here, so they never sync."
+    if rules.kept_private:
+        yield f"{rules.kept_private:,} item(s) are private here, and stay so. `knowl share ID` shares one."
     if ids := sorted(rules.shared_already):
         named = ", ".join(ids[:_NAMED_ITEMS]) + (", ..." if len(ids) > _NAMED_ITEMS else "")
         yield (

@@ -9,14 +9,7 @@ from msgspec import structs
 from knowlvcs.exchange.jsonl.records import FileItem
 from knowlvcs.history.timeline import versions, written_once
 from knowlvcs.knowledge.assertions import put_rows, stored_rows
-from knowlvcs.knowledge.edits import (
-    deliberate,
-    is_live,
-    listed_tombstone,
-    restorable,
-    visible,
-    with_tombstone,
-)
+from knowlvcs.knowledge.edits import deliberate, is_live, restorable, visible, with_tombstone
 from knowlvcs.knowledge.evidence import Evidence, put_evidence
 from knowlvcs.knowledge.fields import (
     ARCHIVE,
@@ -90,6 +83,7 @@ class ImportRules:
         self._private_keys: set[str] = set()
         self._has_private = bool(local or private_ids or write.private.head)
         self.shared_already: set[str] = set()  # The ids of items that should be private.
+        self.kept_private = 0  # Items that the file does not mark as private.
         self.skills_left_out: list[str] = []
         self._policy = policy
         self._mine = mine
@@ -117,16 +111,18 @@ class ImportRules:
         return is_live(self._write.latest(self._shared, ITEMS + item_id, text=False))
 
     def _is_private(self, item_id: str) -> bool:
-        """Knowl's export has its private items unmarked, so one that is private here stays so."""
-        if not self._is_marked_private(item_id):
-            held = self._write.latest(self._write.private, ITEMS + item_id, text=False)
-            if not held or not (is_live(held) or listed_tombstone(held)):
-                return False
-        return not self._is_shared(item_id)
+        """Knowl's export has its private items unmarked, so one that has only ever been private here stays so."""
+        if self._is_marked_private(item_id):
+            return not self._is_shared(item_id)
+        held = self._write.latest(self._write.private, key := ITEMS + item_id, text=False)
+        if not held or self._shared.state.record(key, text=False):
+            return False
+        return is_live(held) or not (held.tombstone and held.tombstone.reason == "rewound")
 
     def _keep_privacy(self, key: str, item: FileItem) -> None:
         status, successor = item.values["status"]
         if self._is_private(item.id):
+            self.kept_private += not (key in self.handoffs or self._is_marked_private(item.id))
             self._private_keys.add(key)
         elif self._is_marked_private(item.id):
             self.shared_already.add(item.id)

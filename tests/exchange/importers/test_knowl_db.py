@@ -137,7 +137,9 @@ def test_a_second_import_changes_nothing_and_counts_no_retrieval_twice(knowl, da
 def test_the_export_after_its_database_changes_and_leaks_nothing(knowl, database, tmp_path):
     take(knowl, database)
     head = knowl.head()
-    assert knowl.json("import", export_of(database, tmp_path / "e.jsonl"))["identical"] == 12
+    result = knowl.run("import", export_of(database, tmp_path / "e.jsonl"), "--json")
+    assert result.json["identical"] == 12
+    assert "2 item(s) are private here, and stay so" in result.err
     assert (knowl.head(), shared(knowl)[FLUSH]["steps"]) == (head, STEPS)
 
 
@@ -154,6 +156,20 @@ def test_the_database_after_its_export_adds_steps_and_reports_what_leaked(knowl,
     assert f"{RIG}, {SCRATCH}" in warnings
     assert shared(knowl)[FLUSH]["steps"] == STEPS
     assert shared(knowl)[RIG]["content"].startswith("My bench rig")
+
+
+def test_a_private_item_that_was_forgotten_does_not_return_with_the_export(knowl, database, tmp_path):
+    take(knowl, database)
+    knowl.run("forget", RIG, now="2030-01-01T00:00:00.000Z")
+    assert knowl.json("import", export_of(database, tmp_path / "e.jsonl"))["blockedByTombstone"] == 1
+    assert RIG not in knowl.items()
+
+
+def test_an_import_that_was_undone_leaves_no_mark_of_privacy(knowl, database):
+    take(knowl, database, private=True)
+    knowl.run("undo")
+    take(knowl, database)
+    assert len(shared(knowl)) == 9
 
 
 def test_stores_from_the_database_and_from_its_export_merge_cleanly(machine, database, tmp_path):
