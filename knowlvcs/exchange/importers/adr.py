@@ -134,7 +134,7 @@ class _Log:
     @cached_property
     def replaced(self) -> dict[Path, SourceFile]:
         """For each record that a newer one says it supersedes, that newer one."""
-        replaced = {}
+        replaced: dict[Path, SourceFile] = {}
         for _, file in sorted(self._files.items()):
             # One that cannot be read is reported when it is itself imported.
             with suppress(OSError, InvalidInputError):

@@ -30,7 +30,7 @@ _FIELD = re.compile(
     r"[\s>|#]*(?:[-*+]\s+)?[*_]*(status|date|tags|super[sc]edes|super[sc]eded[ -]by)[*_]*\s*[:|][*_]*\s*(.*)",
     re.I,
 )
-_NEXT_FIELD = re.compile(r"\s*(?:[-*+] |\||[*_]*[A-Z][\w -]{0,30}[*_]*:)")
+_NEXT_FIELD = re.compile(r"[\s>]*(?:[-*+] |\||[*_]*[A-Z][\w -]{0,30}[*_]*:)")
 _NUMBER = re.compile(r"\[?(?:ADR[-_ #]*\d+\]?(?:[.:]|\s+[-–—|])?|\d+(?:[.:]|\s+[-–—])|0\d+)\s+", re.I)
 _BULLET = re.compile(r" {0,3}(?:[-*+]|\d+[.)])\s+")
 _PEOPLE = ("deciders", "decision-makers", "consulted", "informed")
@@ -165,10 +165,16 @@ class Record:
     def _take(self, key: str, text: str, line: int) -> bool:
         """Note a field's value, and say whether nothing of it would be lost by leaving out its text."""
         text = without_comments(text).strip("| \n")
-        if key == "status" and not self.status:
-            self.status = text
+        if key == "status":
+            self.status = self.status or text
             self.links += self._statements(text)
-            return text.strip("*_`.").lower() in ("", "accepted", "approved", "rejected", "deprecated")
+            return text == self.status and text.strip("*_`.").lower() in (
+                "",
+                "accepted",
+                "approved",
+                "rejected",
+                "deprecated",
+            )
         if key == "date" and not self.date:
             self.date, rest = first_date(text)
             where = f"{self.file.name}, line {line}"
@@ -191,7 +197,7 @@ class Record:
     def _statements(text: str) -> list[str]:
         """A line in lower case goes on from the one before, so it does not start a statement."""
         text = re.sub(r"(?ms)^\s*(```|~~~).*?^\s*\1", "", without_comments(text))
-        return [" ".join(part.split()) for part in re.split(r"\n(?![ \t]*[a-z\[(])", text)]
+        return [" ".join(part.split()) for part in re.split(r"(?<! by)(?<!edes)\n(?![ \t]*[a-z\[(])", text)]
 
 
 def _without_number(title: str) -> str:

@@ -17,10 +17,11 @@ _STATUSES = {
 }
 _WORD = re.compile(r"(?:(?:on|in|under|not|partly|partially)[ -])?[^\W\d_]+")
 _IN_PART = re.compile(r"(?i)\b(partly|partially|in part|parts? of)\b")
-_A_PART = re.compile(r"(?i)['’]s|\W*(§|sections?\b|only\b|for\b|partial)")
-_LINK = r"\[[^\]]*\]\(<?(?P<target>[^)>]*)>?\)"
-_NUMBER = r"\[?(?:ADR[-_ #]*|#)?(?P<number>\d{1,8})(?![\w-])\]?"
-_SLUG = r"\[{0,2}(?P<slug>[\w./]*\d[\w./]*-[\w./-]*\w)\]{0,2}"
+_A_PART = re.compile(r"(?i)['’]s|\W*(§|sections?\b|only\b|partial)")
+_LINK = r"\[(?:(?:ADR[-_ #]*)?(?P<shown>\d{1,8})\b)?[^\]]*\]\(<?(?P<target>[^)>]*)>?\)"
+# A bare number, as in "supersedes 2 drafts", is a record's only if it has a leading zero or ends a clause.
+_NUMBER = r"\[?(?:ADR[-_ #]*|(?=0|\d+(?:[,.]|$)))(?P<number>\d{1,8})(?![\w-])\]?"
+_SLUG = r"\[{0,2}(?P<slug>[\w./-]*\d[-_][\w./-]*\w)\]{0,2}"
 _REFERENCE = re.compile(rf"(?:[\s,:&*_`]|and\b|ADR (?=\[))*(?:{_LINK}|{_NUMBER}|{_SLUG})", re.IGNORECASE)
 _SUPERSEDES = re.compile(r"(?i)\W*(?:accepted\W+(?:[\d-]+\W+)?)?super[sc]edes\b")
 _SUPERSEDED = re.compile(r"(?i)\W*(?:super[sc]eded|replaced)(?: on [\d-]+| \([\d-]+\))?[*_]* by\b")
@@ -44,7 +45,8 @@ class Reference(Struct, frozen=True):
 def standing(status: str) -> Standing:
     text = without_struck(status).lower()
     word = found[0] if (found := _WORD.search(text)) else ""
-    if re.match(r"\W*((partly|partially) super[sc]eded|super[sc]eded\W+(in part|partly|partially))", text):
+    first = re.split(r"\n\n|\. |;", text.strip())[0]
+    if re.fullmatch(r"(part\w+ )?super[sc]eded", word) and _IN_PART.search(first):
         return Standing("active", "partly superseded")
     if word in _STATUSES:
         return Standing(_STATUSES[word])
@@ -71,7 +73,7 @@ def _references(verb: re.Pattern[str], statements: Iterable[str]) -> list[Refere
             continue
         end, named = found.end(), []
         while found := _REFERENCE.match(statement, end):
-            number = found["number"] or next(iter(re.findall(r"\d{1,8}", found[0])), None)
+            number = found["number"] or found["shown"]
             named.append(Reference(found["target"] or found["slug"] or "", int(number) if number else None))
             end = found.end()
         if not (_A_PART.match(statement, end) or _IN_PART.search(statement[end:].partition(". ")[0])):

@@ -55,11 +55,12 @@ def claims(file: SourceFile) -> bool:
         return False
     if re.match(r"~/\.claude/projects/[^/]+/memory/", personal_name(file) or ""):
         return True
-    if not (file.path.parent / _INDEX).is_file():
+    # Some file systems would take a page named memory.md for the index.
+    if not ((file.path.parent / _INDEX).is_file() and _INDEX in os.listdir(file.path.parent)):
         return False
     # A MEMORY.md at the top of a project does not make its README a note.
-    return (
-        file.path.name == _INDEX or (not (file.path.parent / ".git").exists() and file.path.parent != file.root)
+    return file.path.name == _INDEX or (
+        not (file.path.parent / ".git").exists() and file.path.parent != file.root
     )
 
 

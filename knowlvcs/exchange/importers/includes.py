@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from knowlvcs.checkout.git import git_output
 from knowlvcs.exchange.importers.interface import SourceFile
 from knowlvcs.exchange.importers.places import in_project, is_markdown
 from knowlvcs.exchange.importers.sections import Document, without_comments
@@ -33,6 +34,11 @@ def included(document: Document, notes: list[str]) -> Iterator[SourceFile]:
             yield target
             continue
         notes.append(f"{file.name}, line {line}: @{name} was not followed, since {why}.")
+
+
+def is_ignored(file: SourceFile) -> bool:
+    """A shared file may include one that git ignores, so that each person can have their own."""
+    return bool(git_output(file.root, "-c", "core.fsmonitor=false", "check-ignore", "--", f"./{file.name}"))
 
 
 def is_only_include(file: SourceFile, line: str) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from knowlvcs.exchange.importers import adr, includes
+from knowlvcs.exchange.importers import adr, auto_memory, includes
 from knowlvcs.exchange.importers.front_matter import FrontMatter
 from knowlvcs.exchange.importers.interface import Draft, Reading, SourceFile
 from knowlvcs.exchange.importers.markdown import section_drafts
@@ -68,7 +68,8 @@ def claims(file: SourceFile) -> bool:
         return True
     if file.is_inside:
         return _is_usual(file)
-    return bool(_PLACE.fullmatch((personal_name(file) or file.path.as_posix()).lstrip("/")))
+    name = personal_name(file) or file.path.as_posix().lstrip("/")
+    return bool(_PLACE.fullmatch(name)) and not auto_memory.claims(file)
 
 
 def read(files: Sequence[SourceFile]) -> Reading:
@@ -108,7 +109,8 @@ def _documents(files: Sequence[SourceFile], notes: list[str]) -> Iterator[tuple[
                         f"{other.name} is a decision record, so it is not read as part of {file.name}."
                     )
                 else:
-                    queue.append((other, below, depth + 1))
+                    is_private = below.is_private or includes.is_ignored(other)
+                    queue.append((other, replace(below, is_private=is_private), depth + 1))
 
 
 def _target(file: SourceFile, notes: list[str]) -> SourceFile | None:
@@ -166,13 +168,12 @@ def _earlier_manuals(file: SourceFile) -> Iterator[SourceFile]:
     for name in _MANUALS:
         if name.lower() == found["manual"].lower():
             return
-        path = file.root / found["folder"] / name
-        if (
-            os.path.isfile(path)
-            and (other := _target(SourceFile(path, file.root), []))
-            and other.path != file.path
-        ):
-            yield other
+        # It is named as the disk spells it, whether or not the file system minds case.
+        folder, _, wanted = (found["folder"] + name).rpartition("/")
+        for path in sorted((file.root / folder).glob("*")):
+            if path.name.lower() == wanted.lower() and path.is_file():
+                other = _target(SourceFile(path, file.root), [])
+                yield from [other] if other and other.path != file.path else []
 
 
 def _without_copies(document: Document, place: _Place, notes: list[str]) -> Iterator[Draft]:

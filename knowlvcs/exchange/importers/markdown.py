@@ -93,5 +93,6 @@ def section_drafts(
 
 
 def _is_statement(section: Section, document: Document) -> bool:
-    is_title = section.level == 1 and len(document.sections) == 2
-    return bool(section.title) and not (is_title and (document.has_generated or " " not in section.title))
+    """The title over a generated block, in a file that holds nothing else, is not."""
+    is_alone = len(document.sections) == 2 and not document.sections[0].body
+    return bool(section.title) and not (is_alone and section.level == 1 and document.has_generated)

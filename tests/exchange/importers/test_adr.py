@@ -100,7 +100,11 @@ def test_log4brains_has_tags_a_dated_name_and_slugs(tmp_path):
             "docs/adr/20210101-radio.md": "# Radio\n\n- Status: accepted\n",
         },
     ).drafts
-    assert (old.tags, old.created_at, old.superseded_by) == (["a", "b", "c"], "2020-09-26T00:00:00.000Z", new.id)
+    assert (old.tags, old.created_at, old.superseded_by) == (
+        ["a", "b", "c"],
+        "2020-09-26T00:00:00.000Z",
+        new.id,
+    )
     assert new.content == "Radio"
 
 
@@ -135,6 +139,13 @@ def test_statuses(tmp_path, words, status, tags, suffix):
         ("Accepted\n\nSuperseded by\n[Drip](0009-drip.md)", "Accepted", True),
         ("Accepted", "Accepted\n\nSupercedes [5. Water](0005-water.md)", True),
         ("Accepted", "Accepted\n\n## Links\n\n* Supersedes ADR-0001 and ADR-0005", True),
+        ("Superseded by\nADR-0009 for its low cost", "Accepted", True),
+        ("Superseded by `ADR-0009-drip.md`", "Accepted", True),
+        ("Status: accepted\n\nSuperseded by 0009", "Accepted", True),
+        ("Superseded by ADR-0009 in part", "Accepted", False),
+        ("Accepted", "Accepted\n\nSupersedes 5 drafts", False),
+        ("Accepted", "Accepted\n\nSupersedes RFC-5", False),
+        ("Accepted", "Accepted\n\nSupersedes [the plan for 5 beds](../plan.md)", False),
         ("Accepted", "Proposed\n\nSupersedes ADR-0005", False),
         ("Accepted", "Rejected\n\nSupersedes ADR-0005", False),
         ("Accepted", "Accepted\n\nSupersedes ADR-0005 in part", False),
@@ -157,14 +168,20 @@ def test_supersession_is_the_same_alone_as_with_the_folder(tmp_path, old_says, n
 
 
 def test_the_newer_record_alone_names_the_one_to_import(tmp_path):
-    write(tmp_path, {"adr/0005-a.md": nygard(), "adr/pumps/0009-b.md": nygard("Accepted\n\nSupersedes ADR-5")})
+    write(
+        tmp_path, {"adr/0005-a.md": nygard(), "adr/pumps/0009-b.md": nygard("Accepted\n\nSupersedes ADR-5")}
+    )
     assert read_named(adr, tmp_path, "adr/pumps/0009-b.md").notes == [
         "adr/pumps/0009-b.md supersedes adr/0005-a.md. Import that too, to have it marked so."
     ]
 
 
 def test_a_number_that_two_files_have_is_not_guessed(tmp_path):
-    pages = {"adr/0001-a.md": nygard("Superseded by ADR-3"), "adr/0003-b.md": nygard(), "adr/0003-c.md": nygard()}
+    pages = {
+        "adr/0001-a.md": nygard("Superseded by ADR-3"),
+        "adr/0003-b.md": nygard(),
+        "adr/0003-c.md": nygard(),
+    }
     reading = read(adr, tmp_path, pages)
     assert len({draft.id for draft in reading.drafts}) == 3
     assert (reading.drafts[0].status, reading.drafts[0].superseded_by) == ("superseded", None)
@@ -207,7 +224,9 @@ def test_dates(tmp_path, date, day, note):
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.replace("\n", "\r\n").encode("utf-16"),
         lambda text: text.replace("\n\n", "\n \n"),
-        lambda text: text.replace("# 5. Water before dawn", "5. Water before dawn".partition(" ")[2] + "\n==="),
+        lambda text: text.replace(
+            "# 5. Water before dawn", "5. Water before dawn".partition(" ")[2] + "\n==="
+        ),
         lambda text: text.replace("## Status", "STATUS:\n------").replace("## Context", "## context ##"),
         lambda text: text.replace("## Status\n\nAccepted", "## Status: Accepted"),
     ],
@@ -218,7 +237,9 @@ def test_other_ways_of_saving_give_the_same_item(tmp_path, saved):
 
 def test_the_id_is_of_the_path_alone(tmp_path):
     first = one(tmp_path / "a", nygard()).id
-    assert first == one(tmp_path / "b", "# Other\n").id != one(tmp_path / "b", nygard(), "adr/0005-water.md").id
+    assert (
+        first == one(tmp_path / "b", "# Other\n").id != one(tmp_path / "b", nygard(), "adr/0005-water.md").id
+    )
 
 
 def test_indexes_templates_and_empty_files_are_left_out(tmp_path):
@@ -249,14 +270,22 @@ def test_telling_a_record(tmp_path, name, text, is_record):
 
 
 def test_finding_the_usual_and_the_named_folders(tmp_path):
-    records = ["doc/adr/0001-a.md", "docs/architecture/decisions/x/0001-a.md", "log/0001-a.md", "why/0001-a.md"]
+    records = [
+        "doc/adr/0001-a.md",
+        "docs/architecture/decisions/x/0001-a.md",
+        "log/0001-a.md",
+        "why/0001-a.md",
+    ]
     settings = {".adr-dir": "why\n", ".log4brains.yml": "project:\n  adrFolder: ./log\n"}
     write(tmp_path, dict.fromkeys([*records, "other/0001-a.md", "doc/adr/README.md"], nygard()) | settings)
     assert found(adr, tmp_path) == records
 
 
 def test_a_link_out_of_the_project_is_not_read(tmp_path):
-    write(tmp_path, {"secret.md": nygard(), "project/adr/0001-a.md": nygard("Superseded by [x](../../secret.md)")})
+    write(
+        tmp_path,
+        {"secret.md": nygard(), "project/adr/0001-a.md": nygard("Superseded by [x](../../secret.md)")},
+    )
     (tmp_path / "project/adr/0002-b.md").symlink_to(tmp_path / "secret.md")
     reading = read_named(adr, tmp_path / "project", "adr/0001-a.md", "adr/0002-b.md")
     assert [draft.superseded_by for draft in reading.drafts] == [None]

@@ -62,5 +62,7 @@ def test_only_the_users_own_settings_move_the_folder(root, settings, count):
 
 
 def test_the_index_tells_the_folder_unless_that_is_the_project(root):
-    files = write(root, dict.fromkeys(["m/MEMORY.md", "m/a.md", "MEMORY.md", "README.md", "docs/a.md"], "Text."))
+    files = write(
+        root, dict.fromkeys(["m/MEMORY.md", "m/a.md", "MEMORY.md", "README.md", "docs/a.md"], "Text.")
+    )
     assert [auto_memory.claims(file) for file in files] == [True, True, True, False, False]

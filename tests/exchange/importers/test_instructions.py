@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 from knowlvcs.errors import InvalidInputError
@@ -15,10 +17,18 @@ RULE = "## Valves\n\nClose them slowly.\n"
         (".claude/CLAUDE.md", "", []),
         ("pumps/GEMINI.md", "", ["pumps/**"]),
         ("pumps/.claude/CLAUDE.md", "", ["pumps/**"]),
-        (".claude/rules/a/b.md", "paths:\n  - \"src/**/*.{c,h}\" # code\n  - 'lib/*'", ["src/**/*.{c,h}", "lib/*"]),
+        (
+            ".claude/rules/a/b.md",
+            "paths:\n  - \"src/**/*.{c,h}\" # code\n  - 'lib/*'",
+            ["src/**/*.{c,h}", "lib/*"],
+        ),
         (".claude/rules/b.md", "paths:\n- src/*\n- lib/*", ["src/*", "lib/*"]),
         (".claude/rules/b.md", "paths: src/*, lib/*", ["src/*", "lib/*"]),
-        (".cursor/rules/a.mdc", "globs: **/*.{ts,tsx}, **/package.json", ["**/*.{ts,tsx}", "**/package.json"]),
+        (
+            ".cursor/rules/a.mdc",
+            "globs: **/*.{ts,tsx}, **/package.json",
+            ["**/*.{ts,tsx}", "**/package.json"],
+        ),
         (".cursor/rules/a.mdc", 'globs: ["*.py", "*.{c,h}"]\nalwaysApply: false', ["*.py", "*.{c,h}"]),
         (".cursor/rules/a.mdc", 'globs: "*.py", "*.c"', ["*.py", "*.c"]),
         (".cursor/rules/a.mdc", "globs: *.py\nalwaysApply: true", []),
@@ -28,7 +38,11 @@ RULE = "## Valves\n\nClose them slowly.\n"
         (".cursorrules", "", []),
         (".github/copilot-instructions.md", "", []),
         (".github/instructions/a.instructions.md", "applyTo: '**'", []),
-        (".github/instructions/a.instructions.md", "applyTo: '*.c,*.h'\nexcludeAgent: review", ["*.c", "*.h"]),
+        (
+            ".github/instructions/a.instructions.md",
+            "applyTo: '*.c,*.h'\nexcludeAgent: review",
+            ["*.c", "*.h"],
+        ),
         (".github/instructions/a.instructions.md", "applyTo: ['*.c',\n  '*.h']", ["*.c", "*.h"]),
     ],
 )
@@ -46,7 +60,9 @@ def test_pages_about_agents_are_not_instructions(tmp_path):
 
 
 def test_a_description_titles_the_text_before_any_heading(tmp_path):
-    reading = read(instructions, tmp_path, {".cursor/rules/a.mdc": f"---\ndescription: Pumps\n---\nPrime it.\n{RULE}"})
+    reading = read(
+        instructions, tmp_path, {".cursor/rules/a.mdc": f"---\ndescription: Pumps\n---\nPrime it.\n{RULE}"}
+    )
     assert texts(reading) == [("Pumps", "Prime it."), ("Valves", "Close them slowly.")]
     assert [draft.reasoning for draft in reading.drafts] == [None, "Pumps"]
 
@@ -77,11 +93,20 @@ def test_a_personal_file_stays_private_when_a_shared_one_includes_it(tmp_path):
     assert [draft.is_private for draft in read_named(instructions, tmp_path, "CLAUDE.md").drafts] == [True]
 
 
+def test_an_included_file_that_git_ignores_is_private(tmp_path):
+    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    write(tmp_path, {".gitignore": "me.md", "me.md": RULE, "us.md": RULE, "CLAUDE.md": "@me.md\n@us.md"})
+    drafts = read_named(instructions, tmp_path, "CLAUDE.md").drafts
+    assert [(draft.file.name, draft.is_private) for draft in drafts] == [("me.md", True), ("us.md", False)]
+
+
 def test_includes_are_relative_four_deep_and_take_the_scope(tmp_path):
     chain = {f"web/docs/{n}.md": f"Step {n}. See @{n + 1}.md, and @../CLAUDE.md." for n in range(1, 6)}
     write(tmp_path, {"web/CLAUDE.md": "@docs/1.md\n", **chain})
     reading = read_named(instructions, tmp_path, "web/CLAUDE.md")
-    assert [(draft.title, draft.paths) for draft in reading.drafts] == [(f"{n}.md", ["web/**"]) for n in range(1, 5)]
+    assert [(draft.title, draft.paths) for draft in reading.drafts] == [
+        (f"{n}.md", ["web/**"]) for n in range(1, 5)
+    ]
     assert "web/docs/5.md is included too deep for an agent to read, and was left out." in reading.notes
 
 
@@ -95,7 +120,10 @@ def test_what_is_not_an_include(tmp_path):
 def test_nothing_is_followed_out_of_the_project(tmp_path):
     root = tmp_path / "project"
     write(tmp_path, {"out.md": RULE, "rules/a.md": RULE})
-    write(root, {"CLAUDE.md": f"@../out.md\n@~/a.md\n@link.md\n@{tmp_path}/out.md\n@.env\n@gone.md", ".env": "A=1"})
+    write(
+        root,
+        {"CLAUDE.md": f"@../out.md\n@~/a.md\n@link.md\n@{tmp_path}/out.md\n@.env\n@gone.md", ".env": "A=1"},
+    )
     for name, target in {"link.md": "out.md", "AGENTS.md": "out.md", ".claude/rules": "rules"}.items():
         (root / name).parent.mkdir(exist_ok=True)
         (root / name).symlink_to(tmp_path / target)
@@ -106,9 +134,13 @@ def test_nothing_is_followed_out_of_the_project(tmp_path):
     assert "CLAUDE.md, line 6: @gone.md was not followed, since there is no such file." in reading.notes
 
 
-@pytest.mark.parametrize("copy", ["@AGENTS.md\n", "# CLAUDE.md\n\n@./AGENTS.md\n", "AGENTS.md", f"# Claude\n{RULE}", None])
+@pytest.mark.parametrize(
+    "copy", ["@AGENTS.md\n", "# CLAUDE.md\n\n@./AGENTS.md\n", "AGENTS.md", f"# Claude\n{RULE}", None]
+)
 def test_a_copy_gives_the_items_of_the_original(tmp_path, copy):
-    wanted = [values(draft) for draft in read(instructions, tmp_path, {"AGENTS.md": f"# Agents\n{RULE}"}).drafts]
+    wanted = [
+        values(draft) for draft in read(instructions, tmp_path, {"AGENTS.md": f"# Agents\n{RULE}"}).drafts
+    ]
     if copy:
         write(tmp_path, {"CLAUDE.md": copy})
     else:
@@ -119,7 +151,9 @@ def test_a_copy_gives_the_items_of_the_original(tmp_path, copy):
 
 def test_a_near_copy_keeps_only_what_it_adds(tmp_path):
     shared = "## Tests\n- Run them before each push.\n- Keep them quick."
-    reading = read(instructions, tmp_path, {"AGENTS.md": shared, "CLAUDE.md": f"{shared}\n- Plan first.\n{RULE}"})
+    reading = read(
+        instructions, tmp_path, {"AGENTS.md": shared, "CLAUDE.md": f"{shared}\n- Plan first.\n{RULE}"}
+    )
     assert [(draft.file.name, draft.content) for draft in reading.drafts] == [
         ("AGENTS.md", "- Run them before each push.\n- Keep them quick."),
         ("CLAUDE.md", "- Plan first."),

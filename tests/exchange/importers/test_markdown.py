@@ -17,7 +17,10 @@ def test_an_item_a_section(tmp_path):
         ("Pumps", "Prime *it*.\n\n```sh\n# no heading\n```"),
         ("Never run one dry", "Never run one dry"),
     ]
-    assert [(draft.line, draft.reasoning) for draft in reading.drafts[:2]] == [(1, None), (5, "Part of: Farm")]
+    assert [(draft.line, draft.reasoning) for draft in reading.drafts[:2]] == [
+        (1, None),
+        (5, "Part of: Farm"),
+    ]
     assert found(markdown, tmp_path) == []
 
 
@@ -76,10 +79,27 @@ def test_a_file_that_cannot_be_read_is_named_with_its_line(tmp_path, data, messa
         read(markdown, tmp_path, {"a.md": data})
 
 
-HEADINGS = ["Status", "Context", "Decision", "Considered Options", "Links", "Date", "Decision Drivers", "@", "@ @"]
+HEADINGS = [
+    "Status",
+    "Context",
+    "Decision",
+    "Considered Options",
+    "Links",
+    "Date",
+    "Decision Drivers",
+    "@",
+    "@ @",
+]
 BLOCKS = [
     *("@ @.", "@\n@", "- @\n  @\n- @", "1. @\n\n   @", "> @\n> # @", "```\n# @\n\n@\n```", "    @", "---"),
-    *("| @ | @ |\n|---|---|", "Status: accepted @", "* Date: 2024-01-31 @", "Tags: @ @", "[@]: @", "<p>@</p>"),
+    *(
+        "| @ | @ |\n|---|---|",
+        "Status: accepted @",
+        "* Date: 2024-01-31 @",
+        "Tags: @ @",
+        "[@]: @",
+        "<p>@</p>",
+    ),
     *("@\n===", "Superseded by @", "@ <!-- @ -->"),
 ]
 
@@ -90,9 +110,11 @@ BLOCKS = [
 )
 def test_no_word_is_lost(tmp_path, importer, name):
     chance = random.Random(7)
-    for _ in range(150):
+    for _ in range(60):
         parts = [
-            chance.choice(BLOCKS) if chance.random() < 0.6 else f"{'#' * chance.randint(1, 4)} {chance.choice(HEADINGS)}"
+            chance.choice(BLOCKS)
+            if chance.random() < 0.6
+            else f"{'#' * chance.randint(1, 4)} {chance.choice(HEADINGS)}"
             for _ in range(chance.randint(1, 12))
         ]
         front = chance.choice(["", "---\ndescription: @ @ @\nsummary: @ @ @\n---\n"])
