@@ -5,7 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
-from benchmarks import commands, in_process
+from benchmarks import commands, importing, in_process
 from benchmarks.inputs import write_export
 from benchmarks.measure import (
     compare,
@@ -85,6 +85,7 @@ def main():
         git_repository("small.jsonl")
         ratio_heading()
         bulk(folder / "small.jsonl")
+        importing.decision_records()
         seconds(knowl("small", "export", "../small.knowl"))
         on_disk, bundle, git_bundle = (
             size_of("small/.knowl"),

@@ -13,6 +13,7 @@ from knowlvcs.objects.commit import Commit
 from knowlvcs.objects.envelope import Objects
 from knowlvcs.results import Result
 from knowlvcs.store.project import Project
+from knowlvcs.times import EPOCH, just_after
 from knowlvcs.store.view import Located
 
 _MARKED_BY = {"status": ARCHIVE, "content": COMPRESS}
@@ -35,7 +36,9 @@ class Attributed(Result, frozen=True):
         if commit is None:
             return cls(value, time_in(stamp), None, None, None, None, None, field)
         who = commit.author, commit.machine, commit.client
-        return cls(value, time_in(stamp), commit.id.hex(), commit.operation, *who, field)
+        # The stamps of an imported document tell no time.
+        time = time_in(stamp) if time_in(stamp) > just_after(EPOCH) else commit.time
+        return cls(value, time, commit.id.hex(), commit.operation, *who, field)
 
 
 def _value(objects: Objects, field: str, value: Any) -> Any:

@@ -80,11 +80,15 @@ def test_a_corrected_forgotten_or_private_item_leaves_no_copy(site):
 @pytest.mark.parametrize(
     "write", [lambda s, i: s.update(i, content="New."), Site.forget, lambda s, _: s.rebuild()]
 )
-def test_a_page_edited_by_hand_is_saved_before_it_goes(site, edit, write):
+def test_a_page_edited_by_hand_awaits_its_import_or_is_saved(site, edit, write):
     item = site.store("Tides")
     edited = edit % site.page(item).read_bytes()
     site.page(item).write_bytes(edited)
     write(site, item)
+    if not saved(site):
+        assert site.page(item).read_bytes() == edited and edited.startswith(b"---")
+        assert "knowl import" in site.told()
+        site.rebuild()
     assert saved(site) == [edited]
     assert "saved-edits" in site.told()
     assert not site.drift()

@@ -166,7 +166,7 @@ def test_every_page_parses_and_is_reached_by_links_that_work(tmp_path):
         found = tokens(body)
         assert [token.content[:15] for token in found if "html" in token.type] == ["<!-- knowl page"]
         for link in (unquote(token.attrs["href"]) for token in found if token.type == "link_open"):
-            if not link.startswith(("/", "http")):
+            if not link.startswith(("../../", "http")):
                 reached.add(
                     (site.vault / name).parent.joinpath(link).resolve().relative_to(site.vault).as_posix()
                 )

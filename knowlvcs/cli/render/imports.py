@@ -31,11 +31,13 @@ def source_lines(report: SourcesReport, patches: bool) -> Iterator[str]:
         yield "Found nothing to import. To import other Markdown, name its file or folder."
     for source in report.sources:
         files = safe(source.paths[0]) if len(source.paths) == 1 else plural(len(source.paths), "file")
-        yield f"{source.title}: {files}"
+        yield f"{source.title[0].upper()}{source.title[1:]}: {files}"
     if report.sources:
         verb = "Nothing new" if not report.changed else "Imported" if report.applied else "Would import"
         private = f" ({len(report.private):,} private)" if report.private else ""
         yield f"{verb}: {counts_text(report) or 'no items'}{private}"
+    if skills := counts_text(report.skills):
+        yield f"Skills: {skills}"
     yield from _changes(report, patches)
     yield from divergent_lines(report)
     yield from (

@@ -12,7 +12,7 @@ from knowlvcs.exchange.importers import knowl_db, vault
 from knowlvcs.exchange.importers.interface import Reading
 from knowlvcs.exchange.importers.listing import IMPORTERS, KINDS, Sources
 from knowlvcs.exchange.jsonl.reader import ImportOptions
-from knowlvcs.exchange.merge_report import Counts, MergeReport
+from knowlvcs.exchange.merge_report import Counts, MergeReport, combine
 from knowlvcs.history.diff import patch
 from knowlvcs.knowledge.changes import Summary, summarise
 from knowlvcs.objects.envelope import ObjectId
@@ -67,7 +67,7 @@ def import_sources(
     rules = DraftRules(write, reading.drafts, private=options.local)
     rules.apply()
     counts, divergent = rules.counts + pages.counts, rules.divergent + pages.divergent
-    conflicts = len(divergent)
+    conflicts, skills = len(divergent), []
     for file in sources.files.get(knowl_db.NAME, ()):
         report = knowl_db.import_database(
             write, file, structs.replace(options, patches=False), private=options.local
@@ -76,6 +76,7 @@ def import_sources(
             return SourcesReport(**structs.asdict(report))
         counts += _counts_in(report)
         divergent += report.divergent
+        skills += [report.skills] if report.skills else []
     read = [file for importer in IMPORTERS for file in sources.files.get(importer.NAME, ())]
     missing = list(rules.missing(read, sources.folders, root))
     write.commit_staged()
@@ -84,6 +85,7 @@ def import_sources(
     changes = {one: list(_changes(one, old, with_text=options.patches)) for one, old in old_roots.items()}
     return SourcesReport(
         **_report_counts(counts, dry_run=write.dry_run),
+        skills=combine(skills) if skills else None,
         conflicts=conflicts,
         applied=not write.dry_run,
         divergent=divergent,

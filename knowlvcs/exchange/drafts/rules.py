@@ -86,9 +86,9 @@ class DraftRules:
         return self._write.private if self._private or draft.is_private else self._write.shared
 
     def _successor(self, draft: Draft, history: OpenHistory) -> str | None:
-        """A shared item never names a private one."""
+        """A shared item never names a private one, nor one that is yet to be imported and may be private then."""
         home = self._history(draft.superseded_by) if draft.superseded_by else None
-        is_hidden = history.travels and not (home.travels if home else True)
+        is_hidden = history.travels and not (home and home.travels)
         return None if is_hidden or draft.superseded_by == draft.id else draft.superseded_by
 
     def _take(self, draft: Draft) -> str:

@@ -18,9 +18,10 @@ class SourceFile:
 
     def __init__(self, path: Path, root: Path) -> None:
         self.path, self.root = path, root
-        self.is_inside = path.is_relative_to(root)
+        depth = len(root.parts)  # To compare parts is many times quicker than `relative_to`.
+        self.is_inside = path.parts[:depth] == root.parts
         # A file from elsewhere goes by its bare name, since nothing of this machine may reach an item.
-        self.name = path.relative_to(root).as_posix() if self.is_inside else path.name
+        self.name = "/".join(path.parts[depth:]) if self.is_inside else path.name
 
     @cached_property
     def data(self) -> bytes:

@@ -29,7 +29,7 @@ KINDS: Sequence[Finder] = (knowl_db, vault, *IMPORTERS)
 FORMATS = tuple(kind.NAME for kind in KINDS)
 
 _OF_MARKDOWN: Sequence[Finder] = (instructions, auto_memory, adr, markdown)
-_SUFFIXES = ("", ".md", ".mdc", ".markdown", ".json", ".jsonl", ".gz", ".db")
+_SUFFIXES = ("", ".md", ".mdc", ".mdx", ".markdown", ".json", ".jsonl", ".gz", ".db")
 
 
 class Sources(Struct):

@@ -27,7 +27,7 @@ from knowlvcs.store.view import Located
 from knowlvcs.times import parse_time
 
 NAME = "vault"
-TITLE = "Edited pages of the vault"
+TITLE = "edited pages of the vault"
 
 _TO_THE_SECOND = len("2026-01-01T00:00:00")
 

@@ -1,6 +1,7 @@
 """The vault: keeping a folder of Markdown pages equal to what main holds."""
 
 import os
+from codecs import BOM_UTF8
 from collections.abc import Iterable
 from contextlib import closing
 from functools import cached_property
@@ -95,12 +96,13 @@ class _Vault:
         self.catalog.queue((found ^ written) - early)
 
     def awaits_import(self, path: str, saved: SavedEdits) -> bool:
-        """Whether an item's page has an edit that nobody has imported. Erased text cannot wait for that."""
-        if not is_item_page(path):
+        """Whether an item's page has an edit that can still be imported. Erased text cannot wait for that."""
+        if not (is_item_page(path) and self.catalog.entry(suffix_in(path))):
             return False
         held, data = self.folder.look(path)
         is_edited = held is Held.EDITED or (held is Held.UNSEALED and self.catalog.wrote(path))
-        return is_edited and not (saved.has(path, data) or saved.shows_erased(path, data))
+        has_front_matter = data.removeprefix(BOM_UTF8).startswith(b"---")
+        return is_edited and has_front_matter and not (saved.has(path, data) or saved.shows_erased(path, data))
 
     def put(self, path: str, page: bytes | None, saved: SavedEdits, host: Host) -> bool:
         """Write or remove one page. False if a file that is not ours stands where it should be."""
