@@ -86,7 +86,22 @@ def read(files: Sequence[SourceFile]) -> Reading:
             logs[top] = _Log(top, file, given)
         if draft := _draft(logs[top].record(file), logs[top], reading.notes):
             reading.drafts.append(draft)
+    _refuse_circles(reading.drafts)
     return reading
+
+
+def _refuse_circles(drafts: Sequence[Draft]) -> None:
+    unseen = {draft.id: draft for draft in drafts}
+    for start in drafts:
+        chain = []
+        draft = unseen.pop(start.id, None)
+        while draft:
+            chain.append(draft)
+            draft = unseen.pop(draft.superseded_by or "", None)
+        if first := next((one for one in chain if one.id == chain[-1].superseded_by), None):
+            line = 1 + re.split(r"(?i)super[sc]ede|\n\Z", first.file.text)[0].count("\n")
+            fault = f"it and {chain[-1].file.name} supersede each other in the end"
+            raise first.file.error(line, fault, "Nothing was imported. Correct the status of one of them.")
 
 
 class _Log:
@@ -138,7 +153,7 @@ class _Log:
         for _, file in sorted(self._files.items()):
             # One that cannot be read is reported when it is itself imported.
             with suppress(OSError, InvalidInputError):
-                if not re.search(r"(?i)super[sc]edes", file.text):
+                if not re.search("super[sc]edes", file.text.lower()):
                     continue
                 record = self.record(file)
                 if (own := standing(record.status)).is_settled and own.status != "rejected":

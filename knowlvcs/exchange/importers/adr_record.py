@@ -139,9 +139,8 @@ class Record:
         kept = []
         for number, lines in self._wrapped(section):
             text = "\n".join(lines)
-            field = (
-                None if number in self.document.code else _FIELD.fullmatch(" ".join(map(str.strip, lines)))
-            )
+            field = _FIELD.fullmatch(" ".join(map(str.strip, lines)))
+            field = field if field and not self.document.is_code(number) else None
             if not (field and self._take(field[1].lower(), field[2], number) and "|" not in text):
                 kept.append(text)
         return [text] if (text := "\n".join(kept).strip("\n")) else []

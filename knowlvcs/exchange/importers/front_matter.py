@@ -36,7 +36,8 @@ class FrontMatter:
                 value.append(text)
 
     def text(self, key: str) -> str:
-        lines = self._values.get(key) or [""]
+        if not (lines := self._values.get(key)):
+            return ""
         if _is_block(lines[0]):
             return " ".join(lines[1:])
         if lines[0].startswith("- "):
@@ -46,7 +47,8 @@ class FrontMatter:
 
     def members(self, key: str) -> list[str]:
         """A list, or a text split at the commas outside braces."""
-        lines = self._values.get(key) or [""]
+        if not (lines := self._values.get(key)):
+            return []
         if lines[0].startswith("- "):
             texts = [_unquoted(line.removeprefix("- ").strip()) for line in lines]
         elif _is_block(lines[0]):
@@ -81,7 +83,7 @@ def _span(file: SourceFile, lines: list[str]) -> tuple[int, int]:
 
 
 def _is_block(text: str) -> bool:
-    return bool(re.fullmatch(r"[|>][+-]?", text))
+    return text in ("|", "|-", "|+", ">", ">-", ">+")
 
 
 def _without_comment(text: str) -> str:

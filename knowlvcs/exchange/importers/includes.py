@@ -46,7 +46,7 @@ def is_only_include(file: SourceFile, line: str) -> bool:
 
 
 def _mentions(document: Document) -> Iterator[tuple[int, str]]:
-    for token in document.tokens:
+    for token in document.tokens if "@" in document.file.text else ():
         if token.type == "inline" and token.map and "@" in token.content:
             text = _CODE_SPAN.sub(lambda span: "`" + "\n" * span[0].count("\n"), token.content)
             for line, words in enumerate(text.split("\n"), token.map[0] + 1):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 from knowlvcs.exchange.importers.interface import SourceFile
@@ -15,16 +16,27 @@ def claude_folder() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
 
+@lru_cache(1)
+def _personal_folders(home: str, claude: str | None) -> list[tuple[str, str]]:
+    """Each folder's name and path, also with its links resolved."""
+    folders = {
+        f".{host}": Path(home, f".{host}") for host in ("claude", "codex", "gemini", "cursor", "copilot")
+    }
+    folders |= {".claude": Path(claude)} if claude else {}
+    return [
+        (name, f"{spelling}{os.sep}")
+        for name, folder in folders.items()
+        for spelling in {folder, Path(os.path.realpath(folder))}
+    ]
+
+
 def personal_name(file: SourceFile) -> str | None:
     """Its name in the folder that an agent host keeps for the user, if it lies in one."""
-    folders = {f".{host}": Path.home() / f".{host}" for host in ("codex", "gemini", "cursor", "copilot")}
-    for name, folder in (*folders.items(), (".claude", claude_folder())):
-        for spelling in (folder, Path(os.path.realpath(folder))):
-            # Some hosts keep worktrees there, and those are projects like any other.
-            if file.path.is_relative_to(spelling) and not (
-                file.is_inside and file.root.is_relative_to(spelling)
-            ):
-                return f"~/{name}/{file.path.relative_to(spelling).as_posix()}"
+    path = str(file.path)
+    for name, folder in _personal_folders(os.path.expanduser("~"), os.environ.get("CLAUDE_CONFIG_DIR")):
+        # Some hosts keep worktrees there, and those are projects like any other.
+        if path.startswith(folder) and not (file.is_inside and str(file.root).startswith(folder)):
+            return f"~/{name}/{Path(path.removeprefix(folder)).as_posix()}"
     return None
 
 
@@ -45,10 +57,12 @@ def in_project(path: Path, root: Path) -> SourceFile | None:
 
 def followed(file: SourceFile, notes: list[str]) -> SourceFile | None:
     """The file, or the one that it is a link to. A link out of the project is left with a note."""
-    if not file.is_inside:
+    parts = file.name.split("/")
+    steps = (os.path.join(file.root, *parts[:end]) for end in range(1, len(parts) + 1))
+    if not (file.is_inside and any(map(os.path.islink, steps))):
         return file
     if real := in_project(file.path, file.root):
-        return file if real.path == file.path else real
+        return real
     notes.append(f"{file.name} is a link out of the project, and was left out.")
     return None
 

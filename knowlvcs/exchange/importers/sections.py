@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property, lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 
 _COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.DOTALL)
 _RULE = re.compile(r"^ {0,3}([-*_])(?: *\1){2,} *$", re.MULTILINE)
+_SIMPLE_FENCE = re.compile(r"^(```+)[^`\n]*\n(?:.*\n)*? {0,3}\1`*[ \t]*$", re.MULTILINE)
+# Without any other fence, HTML, an underline or an indented `#`, a heading is any line that starts like one.
+_NEEDS_PARSER = re.compile(r"\n(?: {1,3}#|[ \t]*(?:```|~~~|<|[-=]+[ \t]*(?:\n|$)))")
+_HEADING = re.compile(r"(#{1,6})(?:[ \t](.*))?")
 _GENERATED = re.compile(
     r"<!--\s*(?:knowl:(?P<ours>[\w.-]+):begin\s*-->|(?P<knowl>KNOWL_PROJECT_MEMORY)\s*-->|BEGIN BEADS INTEGRATION)",
     re.IGNORECASE,
@@ -42,7 +46,7 @@ class Section(Struct, frozen=True):
 
 
 class Document:
-    """`sections[0]` is the text before the first heading. `code` holds the numbers of the lines of code."""
+    """`sections[0]` is the text before the first heading."""
 
     def __init__(self, file: SourceFile) -> None:
         if "\0" in file.text:
@@ -52,9 +56,28 @@ class Document:
         self.front = FrontMatter(file, self.lines)
         self.lines[: self.front.length] = [""] * self.front.length
         self.has_generated = self._blank_generated()
-        self.tokens = parse("\n".join(self.lines))
-        self.code = _code_lines(self.tokens)
         self.sections = list(self._sections())
+
+    @cached_property
+    def tokens(self) -> list["Token"]:
+        return parse("\n".join(self.lines))
+
+    @cached_property
+    def _plain_lines(self) -> list[str] | None:
+        """The lines with fenced code blanked, or None if only the parser can tell the headings among them.
+
+        Most records are this plain, and parsing them would take longer than all the rest of an import.
+        """
+        text = "\n".join(self.lines)
+        if "```" in text:
+            text = _SIMPLE_FENCE.sub(lambda code: "\n" * code[0].count("\n"), text)
+        return None if _NEEDS_PARSER.search("\n" + text) else text.split("\n")
+
+    def is_code(self, line: int) -> bool:
+        text = self.lines[line - 1]
+        if self._plain_lines and self._plain_lines[line - 1] == text and not text.startswith(("    ", "\t")):
+            return False
+        return line in _code_lines(self.tokens)
 
     def _blank_generated(self) -> bool:
         """Blank the blocks that tools write from memory, so that memory does not feed on itself."""
@@ -77,11 +100,19 @@ class Document:
             found = True
         return found
 
-    def _sections(self) -> Iterator[Section]:
-        headings = [(0, 0, 0, "")]
+    def _headings(self) -> Iterator[tuple[int, int, int, str]]:
+        """The first line of each from 0, the line after it, its level and its text."""
+        if self._plain_lines:
+            for at, line in enumerate(self._plain_lines):
+                if line.startswith("#") and (found := _HEADING.fullmatch(line)):
+                    yield at, at + 1, len(found[1]), _plain(re.sub(r"(^|[ \t])#+[ \t]*$", "", found[2] or ""))
+            return
         for token, inline in pairwise(self.tokens):
             if token.type == "heading_open" and token.level == 0 and token.map:
-                headings.append((token.map[0], token.map[1], int(token.tag[1]), _plain(inline.content)))
+                yield token.map[0], token.map[1], int(token.tag[1]), _plain(inline.content)
+
+    def _sections(self) -> Iterator[Section]:
+        headings = [(0, 0, 0, ""), *self._headings()]
         ends = [start for start, *_ in headings[1:]] + [len(self.lines)]
         above: dict[int, str] = {}
         for (start, first, level, title), end in zip(headings, ends, strict=True):
@@ -117,6 +148,7 @@ def _is_open_fence(token: "Token") -> bool:
     return token.type == "fence" and token.content.count("\n") == end - start - 1
 
 
+@lru_cache(64)  # Records share their headings.
 def _plain(heading: str) -> str:
     """Without comments, an anchor, and emphasis around the whole."""
     text = " ".join(re.sub(r"\{#[\w-]+\}\s*$", "", without_comments(heading)).split())
@@ -135,6 +167,8 @@ def says_nothing(text: str) -> bool:
 def blocks(text: str) -> list[str]:
     """The paragraphs, list items and so on, which give the text again when joined with line feeds."""
     lines = text.split("\n")
+    if all(line.startswith(("- ", "* ")) for line in lines):
+        return lines
     starts = {0, len(lines)}
     for token in parse(text):
         if token.map and token.level == (1 if token.type == "list_item_open" else 0):

@@ -1,5 +1,6 @@
 import pytest
 
+from knowlvcs.errors import InvalidInputError
 from knowlvcs.exchange.importers import adr
 from tests.exchange.importers.pages import found, read, read_named, values, write
 
@@ -186,6 +187,12 @@ def test_a_number_that_two_files_have_is_not_guessed(tmp_path):
     assert len({draft.id for draft in reading.drafts}) == 3
     assert (reading.drafts[0].status, reading.drafts[0].superseded_by) == ("superseded", None)
     assert reading.notes == ["adr/0001-a.md is superseded, but no single record was found as its successor."]
+
+
+def test_records_that_supersede_each_other_are_named(tmp_path):
+    pages = {"adr/0001-a.md": nygard("Superseded by ADR-2"), "adr/0002-b.md": nygard("Superseded by ADR-1")}
+    with pytest.raises(InvalidInputError, match=r"adr/0001-a\.md, line 7: it and adr/0002-b\.md supersede"):
+        read(adr, tmp_path, pages)
 
 
 def test_a_wrapped_status_gives_its_first_date_and_is_kept(tmp_path):

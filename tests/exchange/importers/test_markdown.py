@@ -5,7 +5,8 @@ import pytest
 
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.exchange.importers import adr, auto_memory, instructions, markdown
-from tests.exchange.importers.pages import found, read, texts, values
+from knowlvcs.exchange.importers.sections import Document
+from tests.exchange.importers.pages import found, read, texts, values, write
 
 PAGE = "Read me first.\n\n# Farm\n\n## Pumps\n\nPrime *it*.\n\n```sh\n# no heading\n```\n\n## Never run one dry\n"
 
@@ -50,7 +51,10 @@ def test_other_ways_of_saving_give_the_same_items(tmp_path, saved):
 
 
 def test_front_matter_gives_a_title_tags_and_a_date(tmp_path):
-    text = '---\ntitle: "Frost: \\"a\\" plan"\ntags: [a, b]\ndate: 2024-01-31\ndescription: >\n  When: cold\n  nights\n---\nCover.'
+    front = (
+        'title: "Frost: \\"a\\" plan"\ntags: [a, b]\ndate: 2024-01-31\ndescription: >\n  When: cold\n  nights'
+    )
+    text = f"---\n{front}\n---\nCover."
     (draft,) = read(markdown, tmp_path, {"a.md": text}).drafts
     assert (draft.title, draft.tags, draft.reasoning) == ('Frost: "a" plan', ["a", "b"], "When: cold nights")
     assert draft.created_at == "2024-01-31T00:00:00.000Z"
@@ -124,3 +128,31 @@ def test_no_word_is_lost(tmp_path, importer, name):
         assert [word for word in re.findall(r"w\d+x", text) if word not in kept] == [], text
         assert len({draft.id for draft in drafts}) == len(drafts)
         assert all(draft.title.strip() and draft.content.strip() for draft in drafts)
+
+
+def test_plain_text_is_cut_where_the_parser_would_cut_it(tmp_path):
+    lines = [
+        "# a",
+        "## b ##",
+        "#",
+        "# #",
+        "#c",
+        "####### d",
+        "#\te #f",
+        "",
+        "",
+        "text",
+        "- x",
+        "> y",
+        "> # z",
+    ]
+    lines += ["    # code", "\t# code", "  - # x", "1. x", "[a]: b 'c", "- ```", "- <pre>", "> ```", "***"]
+    lines += ["```", "```", "```sh", "````", "  ```", "``` a ` b"]
+    chance = random.Random(7)
+    for _ in range(300):
+        text = "\n".join(chance.choices(lines, k=8))
+        # The HTML at the end makes the second go through the parser.
+        plain, parsed = map(Document, write(tmp_path, {"a.md": text, "b.md": f"{text}\n\n<p>"}))
+        assert [(s.chain, s.line) for s in plain.sections[1:]] == [
+            (s.chain, s.line) for s in parsed.sections[1:]
+        ]
