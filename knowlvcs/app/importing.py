@@ -7,6 +7,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from knowlvcs.app import files
 from knowlvcs.app.files import ImportOptions
@@ -22,6 +23,9 @@ from knowlvcs.objects.pack import MAGIC
 from knowlvcs.projections.files.projection import catch_up_files
 from knowlvcs.store.merge.heads import check_policy
 from knowlvcs.store.project import Project
+
+if TYPE_CHECKING:
+    from knowlvcs.exchange.importers.listing import Sources
 
 __all__ = ["Found", "SourcesReport"]
 
@@ -54,10 +58,11 @@ def _is_export(path: Path, root: Path) -> bool:
     return kind_of(SourceFile(placed_in(root, path), root)) is None
 
 
-def _refuse_options(options: ImportOptions, formats: Sequence[str]) -> None:
+def _refuse_options(options: ImportOptions, sources: "Sources") -> None:
     from knowlvcs.exchange.importers import knowl_db, vault
 
-    is_database = list(formats) == [knowl_db.NAME]
+    formats = list(sources.files)
+    is_database = formats == [knowl_db.NAME]
     unfit = {
         "ignore-checksum": options.ignore_checksum,
         "repair-content-hash": options.repair_content_hash and not is_database,
@@ -69,7 +74,7 @@ def _refuse_options(options: ImportOptions, formats: Sequence[str]) -> None:
             Message(Option(name), f" does not apply to these sources ({', '.join(formats)})."),
             "Nothing was imported. Leave it out.",
         )
-    if options.local and vault.NAME in formats:
+    if options.local and any(map(vault.is_edited, sources.files.get(vault.NAME, ()))):
         raise InvalidInputError(
             Message(Option("local"), " does not apply to pages of the vault, whose items are shared."),
             "Nothing was imported. Import the pages without it first.",
@@ -85,7 +90,7 @@ def _import_sources(
     if file_format is not None:
         check_choice(file_format, "The format", listing.FORMATS)
     sources = listing.collect(paths, root, file_format)
-    _refuse_options(options, list(sources.files))
+    _refuse_options(options, sources)
     reading = read_all(sources)
     with writing(project, "import", dry_run=options.dry_run, allow_secret=options.allow_secret) as write:
         report = import_sources(write, sources, reading, root, options)

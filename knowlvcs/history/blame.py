@@ -13,8 +13,8 @@ from knowlvcs.objects.commit import Commit
 from knowlvcs.objects.envelope import Objects
 from knowlvcs.results import Result
 from knowlvcs.store.project import Project
-from knowlvcs.times import EPOCH, just_after
 from knowlvcs.store.view import Located
+from knowlvcs.times import EPOCH, just_after
 
 _MARKED_BY = {"status": ARCHIVE, "content": COMPRESS}
 

@@ -17,8 +17,8 @@ from knowlvcs.cli.render.wrapping import wrap_all
 _LISTED = 20
 _AFTERMATH = {
     "pull": "Your next push takes these back for everyone. `knowl revert {commit}` puts them back.",
-    "import": "A peer that has synced this import loses these too. Importing an export or a bundle again will not bring them back, "
-    "but `knowl revert {commit}` does.",
+    "import": "A peer that has synced this import loses these too. Importing an export or a bundle again "
+    "will not bring them back, but `knowl revert {commit}` does.",
     "share": "Its text stays in the shared history, which a push carries. Only `knowl erase` removes it.",
 }
 

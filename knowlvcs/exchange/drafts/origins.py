@@ -36,14 +36,20 @@ def time_of(draft: Draft) -> str:
     return max(draft.updated_at or UNDATED, draft.created_at or UNDATED, UNDATED)
 
 
-def link_to_origin(objects: Objects, draft: Draft, values: Values) -> tuple[str, ObjectId]:
-    """The field and value of the link. Everyone who imports this version of the draft gets the same."""
-    origin = to_builtins(
-        Origin({field: digest(field, value) for field, value in values.items()}, not draft.file.is_inside)
-    )
-    name = _ID_PREFIX + blake3(codec.canonical([draft.id, time_of(draft), origin])).hexdigest(8)
-    evidence = Evidence(name, "file", draft.file.name, None, None, time_of(draft), origin)
-    return link_field(_RELATIONSHIP, name), put_evidence(objects, evidence)
+def origin_evidence(draft: Draft, values: Values) -> Evidence:
+    """Everyone who imports this version of the draft gets the same."""
+    digests = {field: digest(field, value) for field, value in values.items()}
+    origin, time = to_builtins(Origin(digests, not draft.file.is_inside)), time_of(draft)
+    name = _ID_PREFIX + blake3(codec.canonical([draft.id, draft.created_at, time, origin])).hexdigest(8)
+    return Evidence(name, "file", draft.file.name, None, None, time, origin)
+
+
+def field_of(origin: Evidence) -> str:
+    return link_field(_RELATIONSHIP, origin.id)
+
+
+def link_to(objects: Objects, origin: Evidence) -> tuple[str, ObjectId]:
+    return field_of(origin), put_evidence(objects, origin)
 
 
 def origins_of(objects: Objects, values: Values) -> Iterator[tuple[str, Origin]]:

@@ -110,9 +110,10 @@ def next_record(
     kept = {field: writes for field, writes in affirmed.items() if not field.startswith(LINK_PREFIX)}
     for field in changed.keys() & values.keys():
         written[field] = {_stamp(EPOCH, [field, values[field]], record.files): values[field]}
-    is_redated = draft.updated_at is not None and draft.updated_at > record.last_time()
+    updated = draft.updated_at if draft.updated_at and draft.updated_at > record.last_time() else time
     return structs.replace(
         _with_file_writes(record, written, kept | changed),
         version=next_version(record.version),
-        updated_at=draft.updated_at if draft.updated_at and is_redated else time,
+        created_at=draft.created_at or record.created_at,
+        updated_at=max(updated, draft.created_at or updated),
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.exchange.drafts import records
-from knowlvcs.exchange.drafts.origins import link_to_origin, origins_of
+from knowlvcs.exchange.drafts.origins import field_of, link_to, origin_evidence, origins_of
 from knowlvcs.exchange.drafts.report import Missing
 from knowlvcs.exchange.importers.interface import Draft, SourceFile
 from knowlvcs.hints import Message, Option
@@ -96,13 +96,14 @@ class DraftRules:
         assert history
         if any(key in one.state.erased for one in write):
             return "erased"
-        if (local := history.state.record(key)) and _was_forgotten(local):
+        if (local := write.latest(history, key)) and _was_forgotten(local):
             return "blocked_by_tombstone"
         values = records.values_of(draft, self._successor(draft, history))
         _check(draft, values)
         if local is None or "title" not in local.values:
             refuse_secrets(write.screen, values, draft.file, draft.line)
-            record = records.first_record(draft, values, link_to_origin(write.txn, draft, values), write.now)
+            link = link_to(write.txn, origin_evidence(draft, values))
+            record = records.first_record(draft, values, link, write.now)
             self._stage(history, key, local, record)
             return "inserted"
         return self._update(draft, history, local, values)
@@ -116,12 +117,15 @@ class DraftRules:
             return "kept_local" if changed else "identical"
         if is_live(local) and not (is_private or history.travels):
             self.notes.append(f"{draft.id} ({draft.file.name}) was imported as private, and stays so.")
-        if is_live(local) and not changed:
+        origin = origin_evidence(draft, values)
+        is_redated = draft.created_at not in (None, local.created_at) and field_of(origin) not in local.values
+        if is_live(local) and not (changed or is_redated):
             return "identical"
         fresh = {field: values[field] for field in changed.keys() & values.keys()}
         refuse_secrets(write.screen, fresh if is_live(local) else values, draft.file, draft.line)
-        link, time = link_to_origin(write.txn, draft, values), time_in(write.stamp(local))
-        record = records.next_record(local, draft, values, link, changed, time)
+        record = records.next_record(
+            local, draft, values, link_to(write.txn, origin), changed, time_in(write.stamp(local))
+        )
         self._stage(history, ITEMS + draft.id, local, record)
         if fields := [label(field) for field in record.conflicts() if field in changed]:
             self.divergent.append(Divergence(draft.id, record.values["title"], "local", fields))

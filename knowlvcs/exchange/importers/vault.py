@@ -40,6 +40,10 @@ def _is_item(file: SourceFile) -> bool:
     return is_item_page(_page_path(file))
 
 
+def is_edited(page: SourceFile) -> bool:
+    return _is_item(page) and not is_intact(page.data)
+
+
 def claims(file: SourceFile) -> bool:
     """An editor may have dropped the seal, but the name and the front matter still give an item's page away."""
     if file.path.suffix != ".md":
@@ -61,7 +65,7 @@ def pages_among(root: Path, files: Sequence[Path]) -> Iterator[Path]:
 
 def find(root: Path, files: Sequence[Path]) -> Iterable[Path]:
     pages = (SourceFile(path, root) for path in pages_among(root, files))
-    return [page.path for page in pages if _is_item(page) and not is_intact(page.data)]
+    return [page.path for page in pages if is_edited(page)]
 
 
 class TakenBack:

@@ -102,7 +102,9 @@ class _Vault:
         held, data = self.folder.look(path)
         is_edited = held is Held.EDITED or (held is Held.UNSEALED and self.catalog.wrote(path))
         has_front_matter = data.removeprefix(BOM_UTF8).startswith(b"---")
-        return is_edited and has_front_matter and not (saved.has(path, data) or saved.shows_erased(path, data))
+        return (
+            is_edited and has_front_matter and not (saved.has(path, data) or saved.shows_erased(path, data))
+        )
 
     def put(self, path: str, page: bytes | None, saved: SavedEdits, host: Host) -> bool:
         """Write or remove one page. False if a file that is not ours stands where it should be."""

@@ -1,5 +1,7 @@
 """Importing documents: what is written, what a second import does, and how two people's imports meet."""
 
+import shutil
+
 import pytest
 
 from knowlvcs import Memory
@@ -241,3 +243,17 @@ def test_a_decision_takes_paths_and_a_source_and_an_export_takes_tags(knowl):
     knowl.store("Other")
     assert knowl.json("export", "db.jsonl", "--tag", "db")["items"] == 1
     assert "needs JSONL" in knowl.refuse("export", "db.knowl", "--tag", "db")
+
+
+def test_a_corrected_date_is_taken(knowl):
+    for date in ("2024-03-01", "2023-01-05"):
+        knowl.run("import", put(knowl, "adr/0001-a.md", record(1, "Use files").replace("2024-03-01", date)))
+        assert only(knowl)["createdAt"].startswith(date)
+
+
+def test_knowls_database_comes_in_the_same_commit(knowl):
+    shutil.copy(RICH.with_name("knowl-5.9.db"), knowl.root / ".knowl/knowl.db")
+    put(knowl, "AGENTS.md", "# Rules\n\nNever push.\n")
+    report = knowl.json("import", ".")
+    assert (report["inserted"], len(report["private"]), len(knowl.json("log"))) == (13, 3, 1)
+    assert knowl.json("import", ".")["changed"] == 0

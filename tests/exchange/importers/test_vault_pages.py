@@ -3,6 +3,7 @@
 import re
 
 import pytest
+import yaml
 
 TEXT = "See [the plan](plan.md) and <b>this</b>.\n\n## Reasoning\n\n  ```sh x\n  ls [a]\n  ```\n\nIt takes 64 cars."
 
@@ -77,3 +78,29 @@ def test_a_bad_value_changes_nothing(knowl, page):
     page.edit('status: "active"', "status: done")
     assert page.path.name in knowl.refuse("import", page.path)
     assert "status: done" in page.path.read_text()
+
+
+@pytest.mark.parametrize("style", [{}, {"default_flow_style": None}])
+def test_front_matter_may_be_written_anew_and_the_page_saved_on_windows(knowl, page, style):
+    title = (
+        "Deck: the 'limit', as the “harbour” office has it for every sailing of the year, " * 2 + "at last"
+    )
+    _, front, body = page.path.read_text().split("---\n", 2)
+    fields = yaml.safe_load(front) | {"title": title, "tags": ["deck", "a: b"], "confidence": 0.5}
+    text = f"\ufeff---\n{yaml.safe_dump(fields, **style)}---\n{body}"
+    page.path.write_bytes(text.replace("\n", "\r\n").encode())
+    knowl.run("import", page.path)
+    item = page.item
+    assert (item["title"], item["tags"], item["confidence"]) == (title, ["deck", "a: b"], 0.5)
+    assert item["content"] == TEXT
+
+
+def test_a_page_and_the_file_of_its_item_are_both_taken(knowl):
+    knowl.run("config", "set", "vault.path", "memory")
+    (rules := knowl.root / "AGENTS.md").write_text("# Deck\n\n64 cars.\n")
+    knowl.run("import", ".")
+    (path,) = knowl.root.glob("memory/*/deck-*.md")
+    path.write_text(path.read_text().replace("# Deck", "# Car deck"))
+    rules.write_text("# Deck\n\n70 cars.\n")
+    knowl.run("import", ".")
+    assert [(item["title"], item["content"]) for item in knowl.items().values()] == [("Car deck", "70 cars.")]
