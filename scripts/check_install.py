@@ -113,8 +113,9 @@ class Installation:
         where = self.run(self.bin / "python", "-c", "import knowlvcs; print(knowlvcs.__file__)")
         expect(where.startswith(str(self.folder)), f"The package came from {where}")
         expect(self.run(self.bin / "knowlvcs", "--version").startswith("knowl "), "There is no version.")
-        shown = self.run("sh", self.clone / "scripts" / "demo.sh").partition("laptop show 176b")[2]
-        expect("opens at five" in shown and "deprecated" in shown, f"The demo lost an edit:\n{shown}")
+        shown = self.run("sh", self.clone / "scripts" / "demo.sh").partition("teammate init")[2]
+        wanted = "Queue jobs in NATS", "Money", "opens at five"
+        expect(all(words in shown for words in wanted), f"The demo's teammate lacks something:\n{shown}")
 
     def check_examples(self, name):
         """Returns the project that they made."""
@@ -123,17 +124,18 @@ class Installation:
         self.run("git", "init", "--bare", remote)
         before = config.read_text()
         self.run("git", "config", "--file", config, f"url.{remote.as_uri()}.insteadOf", EXAMPLE_URL)
-        examples = readme_commands(self.clone)[1]
-        expect(
-            set(re.findall(r"\S+(?:@|://)\S+", examples)) == {EXAMPLE_URL}, "The README's URL has changed."
+        (project / "AGENTS.md").write_text("# Fares\n\nKeep money in whole cents.\n")
+        for words in ("init", f"remote add origin {EXAMPLE_URL}", "config push.autoSetupRemote true"):
+            self.run("git", *words.split(), cwd=project)
+        shown = self.run(
+            "sh", "-ec", readme_commands(self.clone)[1] + "knowl config set sync.auto off", cwd=project
         )
-        shown = self.run("sh", "-ec", examples, cwd=project)
         config.write_text(before)
         expect('"score"' in shown, f"The README's query found nothing:\n{shown}")
         expect("serve" in (project / ".mcp.json").read_text(), "No agent was set up.")
         self.knowl(self.folder, "clone", remote.as_uri(), f"{name}-copy")
         arrived = self.titles(self.folder / f"{name}-copy", "list")
-        expect(arrived == ["Use SQLite"], f"The remote holds {arrived}.")
+        expect(sorted(arrived) == ["Fares", "Use SQLite"], f"The remote holds {arrived}.")
         self.knowl(project, "store", "The deck takes 64 cars.", "--title", "Deck limit", "--category", "fact")
         expect(not self.titles(project, "query", BY_MEANING), "Keywords alone answer the query by meaning.")
         return project

@@ -1,14 +1,14 @@
 #!/bin/sh
-# Imports a real Knowl export, changes it on two machines, and carries the result to a third.
+# A founder imports the team's ADRs and rules, and pushes. A teammate clones, runs one command, and has it all.
 set -eu
 export_file="$(cd "$(dirname "$0")/.." && pwd)/tests/data/knowl-exports/rich-v3.jsonl"
 scratch="$(mktemp -d)"
 trap 'rm -rf "$scratch"' EXIT
-export KNOWL_HOME="$scratch/home" KNOWL_PAGER=
+export HOME="$scratch/home" KNOWL_HOME="$scratch/home/.knowl" KNOWL_PAGER=
+export GIT_CONFIG_GLOBAL="$scratch/gitconfig" GIT_CONFIG_NOSYSTEM=1
 unset KNOWL_DIR
 cd "$scratch"
-cp "$export_file" .
-mkdir laptop archive
+exec </dev/null
 
 run() {
     printf '\n$'
@@ -19,20 +19,81 @@ run() {
     "$@"
 }
 
-run knowl -C laptop init
-knowl -C laptop config set user.machine laptop >/dev/null
-run knowl -C laptop import ../rich-v3.jsonl
-run knowl clone laptop desktop
-knowl -C desktop config set user.machine desktop >/dev/null
+# Nobody has to wait for the automatic push, but a script that looks at once does.
+await_push() {
+    for _ in $(seq 60); do
+        if knowl -C "$1" status | grep -q 'nothing is unsent'; then return; fi
+        sleep 0.5
+    done
+    knowl -C "$1" status
+    exit 1
+}
 
-run knowl -C laptop update 176b --content "The fuel dock opens at five."
-run knowl -C desktop update 176b --status deprecated
-run knowl -C desktop pull
-run knowl -C desktop push
-run knowl -C laptop show 176b
-run knowl -C laptop log --graph
+git config --global user.name Founder
+git config --global user.email team@example.com
+git config --global init.defaultBranch main
+git init -q --bare ferry.git
+git init -q founder
+git -C founder remote add origin "$scratch/ferry.git"
+mkdir -p founder/docs/adr founder/.cursor/rules
+cat >founder/docs/adr/0001-queue-jobs-in-postgres.md <<'END'
+# 1. Queue jobs in Postgres
 
-run knowl -C laptop export ../memory.knowl
-run knowl -C archive init
-run knowl -C archive import ../memory.knowl
-run knowl -C archive log --graph --oneline
+Date: 2025-02-10
+
+## Status
+
+Superseded by [2. Queue jobs in NATS](0002-queue-jobs-in-nats.md)
+
+## Context
+
+Bookings need a queue, and we already run Postgres.
+
+## Decision
+
+Jobs are rows in a table that workers poll.
+END
+cat >founder/docs/adr/0002-queue-jobs-in-nats.md <<'END'
+# 2. Queue jobs in NATS
+
+Date: 2026-01-19
+
+## Status
+
+Accepted
+
+## Context
+
+Polling slowed the database on holiday weekends.
+
+## Decision
+
+Jobs go through NATS JetStream.
+END
+printf '# Testing\n\nAlways run make test before you push.\n' >founder/AGENTS.md
+printf -- '---\nglobs: fares/**\n---\n# Money\n\nNever use floats for fares. Keep whole cents.\n' >founder/.cursor/rules/money.mdc
+git -C founder add --all
+git -C founder commit -qm "The ferry API"
+
+run knowl -C founder init --team claude
+run knowl -C founder import . --dry-run
+run knowl -C founder import .
+cp "$export_file" knowl-5.9-export.jsonl
+run knowl -C founder import ../knowl-5.9-export.jsonl
+run git -C founder add knowl.toml .mcp.json CLAUDE.md
+run git -C founder commit -qm "Share our memory"
+run git -C founder push -q origin main
+await_push founder
+
+run git clone -q ferry.git teammate
+git -C teammate config user.name Teammate
+run knowl -C teammate init
+run git -C teammate status --short
+run knowl -C teammate list --category decision
+run knowl -C teammate list --category constraint
+
+run knowl -C teammate update 176b --content "The fuel dock opens at five."
+await_push teammate
+run knowl -C founder pull
+run knowl -C founder show 176b
+run knowl -C founder log --graph --oneline

@@ -122,16 +122,17 @@ def config():
             f"`{key}`",
             _KINDS[known.kind],
             "unset" if known.default is None else f"`{json.dumps(known.default)}`",
+            known.team or "no",
             known.about,
         ]
         for key, known in SETTINGS.items()
     ]
     return page(
         "Settings",
-        "Settings belong to one project on one machine. They are kept in `.knowl/vcs/config.json`, and never\n"
-        "synced. An unknown key is refused, with the nearest match.",
+        "Settings belong to one project on one machine, and are kept in `.knowl/vcs/config.json`. With `--team`, some\n"
+        "go in [`knowl.toml`](teams.md#team-settings) instead. An unknown key is refused, with the nearest match.",
         "```sh\nknowl config list\nknowl config set vault.path docs/memory\nknowl config reset vault.path\n```",
-        table(["Key", "Value", "Default", "Meaning"], rows),
+        table(["Key", "Value", "Default", "In `knowl.toml`", "Meaning"], rows),
         "## Environment variables",
         table(["Variable", "Meaning"], ([f"`{name}`", about] for name, about in ENVIRONMENT.items())),
     )

@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from knowlvcs.checkout.git import git_top
 from knowlvcs.errors import KnowlError
 from knowlvcs.knowledge.edits import is_live
 from knowlvcs.knowledge.keys import SKILLS
@@ -83,10 +82,7 @@ def root_of(start: Path) -> Path:
 
 def checkout_root(start: Path, project: Project | None = None, *, here: bool = False) -> Path:
     """The root of a project, or of the one that `init` would make. In a git worktree, that worktree's root."""
-    where, top = project or location.for_new_store(start, here=here), git_top(start.resolve())
-    if top and (top / ".git").is_file() and not where.root.is_relative_to(top):
-        return top if location.for_new_store(top).folder == where.folder else where.root
-    return where.root
+    return project.checkout if project else location.checkout_of(location.for_new_store(start, here=here))
 
 
 def check_opens(project: Project) -> None:

@@ -16,8 +16,8 @@ from knowlvcs.cli.render import terminal
 from knowlvcs.paths import typed_path
 
 COMMANDS = {
-    "init": "setup:init",
-    "deinit": "deinit:deinit",
+    "init": "init:init",
+    "deinit": "init:deinit",
     "status": "setup:status",
     "config": "setup:CONFIG",
     "store": "writing:store",

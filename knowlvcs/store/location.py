@@ -116,7 +116,8 @@ def store_at(path: Path) -> Location | None:
 
 
 def checkout_of(where: Location) -> Path:
-    """The project's root, or if the search for it began in another git worktree, that worktree's root."""
+    """The project's root, or the same place in the git worktree where the search for it began."""
     top = git_top(where.start) if where.start and where.start != where.root else None
-    is_linked = top and (top / ".git").is_file() and not where.root.is_relative_to(top)
-    return top if top and is_linked and main_worktree(top) == where.root else where.root
+    if top and not where.root.is_relative_to(top) and where.root.is_relative_to(main := main_worktree(top)):
+        return top / where.root.relative_to(main)
+    return where.root
