@@ -24,8 +24,9 @@ from knowlvcs.hints import Message, Option
 
 # These turn files into drafts. The first that claims a file reads it, so the catch-all is last.
 IMPORTERS: Sequence[Importer] = (instructions, auto_memory, adr, beads, engram, mcp_memory, markdown)
-# The first two hold items of the store's own, and so write without drafts.
-KINDS: Sequence[Finder] = (knowl_db, vault, *IMPORTERS)
+# These hold items of the store's own, and so write without drafts.
+_OF_ITEMS: Sequence[Finder] = (knowl_db, vault)
+KINDS: Sequence[Finder] = (*_OF_ITEMS, *IMPORTERS)
 FORMATS = tuple(kind.NAME for kind in KINDS)
 
 _OF_MARKDOWN: Sequence[Finder] = (instructions, auto_memory, adr, markdown)
