@@ -108,7 +108,7 @@ def setup_of(project: Project) -> Setup:
         folder = home / MODELS_FOLDER / model.replace("/", "--") if home else None
     else:
         folder = project.root / with_home(model)
-    return Setup(enabled, enabled and (ENABLED in config or MODEL in config), model, folder)
+    return Setup(enabled, enabled and (ENABLED in config.given or MODEL in config.given), model, folder)
 
 
 def is_loaded(files: ModelFiles) -> bool:
