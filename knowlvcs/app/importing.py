@@ -13,7 +13,6 @@ from knowlvcs.app import files
 from knowlvcs.app.files import ImportOptions
 from knowlvcs.app.writing import writing
 from knowlvcs.errors import InvalidInputError
-from knowlvcs.exchange.drafts.project_files import checkout_root
 from knowlvcs.exchange.drafts.report import Found, SourcesReport
 from knowlvcs.exchange.jsonl.frame import FORMAT_NAME
 from knowlvcs.exchange.merge_report import MergeReport, with_broken_rules
@@ -108,7 +107,7 @@ def import_paths(
     file_format: str | None = None,
 ) -> MergeReport:
     """Take all of the paths in one write, or none of them. For sources, the report is a `SourcesReport`."""
-    options, root = options or ImportOptions(), checkout_root(project)
+    options, root = options or ImportOptions(), project.checkout
     check_policy(options.policy)
     if len(paths) == 1 and file_format is None and _is_export(paths[0], root):
         with paths[0].open("rb") as file:

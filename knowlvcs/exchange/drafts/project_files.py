@@ -4,21 +4,12 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from knowlvcs.checkout.git import git_output, git_top, main_worktree
+from knowlvcs.checkout.git import git_output, git_top
 from knowlvcs.objects.db.database import WRITE_LOCK_FILE
-from knowlvcs.store.project import Project
 
 _PASSED_OVER = frozenset((".git", ".hg", ".venv", "venv", ".tox", "node_modules", "vendor", "__pycache__"))
 # It is usually ignored, so it is looked for in each folder that git knows.
 _PERSONAL_RULES = "CLAUDE.local.md"
-
-
-def checkout_root(project: Project) -> Path:
-    """The project's root, or the same place in the git worktree that the user is in."""
-    top = git_top(project.start)
-    if top and (main := main_worktree(top)) != top and project.root.is_relative_to(main):
-        return top / project.root.relative_to(main)
-    return project.root
 
 
 def _walk(folder: Path) -> Iterator[Path]:

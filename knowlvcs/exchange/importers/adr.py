@@ -11,9 +11,15 @@ from urllib.parse import unquote
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.exchange.importers.adr_record import Record
 from knowlvcs.exchange.importers.adr_status import Reference, predecessors, standing, successors
-from knowlvcs.exchange.importers.dates import first_date
 from knowlvcs.exchange.importers.interface import Draft, Reading, SourceFile, item_id
-from knowlvcs.exchange.importers.places import each_once, identity, in_project, is_markdown, is_personal
+from knowlvcs.exchange.importers.parsing.dates import first_date
+from knowlvcs.exchange.importers.parsing.places import (
+    each_once,
+    identity,
+    in_project,
+    is_markdown,
+    is_personal,
+)
 
 NAME = "adr"
 TITLE = "decision records"

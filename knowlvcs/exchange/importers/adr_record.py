@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from knowlvcs.exchange.importers.dates import first_date, is_ambiguous
 from knowlvcs.exchange.importers.interface import SourceFile
-from knowlvcs.exchange.importers.sections import (
+from knowlvcs.exchange.importers.parsing.dates import first_date, is_ambiguous
+from knowlvcs.exchange.importers.parsing.sections import (
     Document,
     Section,
     blocks,

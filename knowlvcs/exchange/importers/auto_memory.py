@@ -10,11 +10,11 @@ from urllib.parse import unquote
 import msgspec
 from msgspec.structs import replace
 
-from knowlvcs.exchange.importers.dates import first_date
 from knowlvcs.exchange.importers.interface import Draft, Reading, SourceFile, item_id
 from knowlvcs.exchange.importers.markdown import section_drafts
-from knowlvcs.exchange.importers.places import claude_folder, each_once, is_markdown, personal_name
-from knowlvcs.exchange.importers.sections import Document, paragraphs
+from knowlvcs.exchange.importers.parsing.dates import first_date
+from knowlvcs.exchange.importers.parsing.places import claude_folder, each_once, is_markdown, personal_name
+from knowlvcs.exchange.importers.parsing.sections import Document, paragraphs
 from knowlvcs.unicode import decode_text
 
 NAME = "claude-memory"

@@ -9,8 +9,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from knowlvcs.exchange.importers.interface import Draft, Reading, SourceFile, item_id
-from knowlvcs.exchange.importers.json_lines import objects_in, opening_keys, time_at, typed
-from knowlvcs.exchange.importers.sections import blocks, parse
+from knowlvcs.exchange.importers.parsing.json_lines import objects_in, opening_keys, time_at, typed
+from knowlvcs.exchange.importers.parsing.sections import blocks, parse
 
 NAME = "beads"
 TITLE = "Beads"

@@ -14,7 +14,7 @@ from msgspec import Raw, Struct
 from knowlvcs.checkout.git import git_output, main_worktree
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.exchange.importers.interface import Draft, Reading, SourceFile, item_id
-from knowlvcs.exchange.importers.json_lines import OPENING_SIZE, opening_keys, time_at, typed
+from knowlvcs.exchange.importers.parsing.json_lines import OPENING_SIZE, opening_keys, time_at, typed
 from knowlvcs.exchange.input_file import InputFile
 
 NAME = "engram"

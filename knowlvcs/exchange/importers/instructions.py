@@ -9,12 +9,19 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from knowlvcs.exchange.importers import adr, auto_memory, includes
-from knowlvcs.exchange.importers.front_matter import FrontMatter
+from knowlvcs.exchange.importers import adr, auto_memory
 from knowlvcs.exchange.importers.interface import Draft, Reading, SourceFile
 from knowlvcs.exchange.importers.markdown import section_drafts
-from knowlvcs.exchange.importers.places import followed, in_project, is_markdown, is_personal, personal_name
-from knowlvcs.exchange.importers.sections import Document, Section, blocks
+from knowlvcs.exchange.importers.parsing import includes
+from knowlvcs.exchange.importers.parsing.front_matter import FrontMatter
+from knowlvcs.exchange.importers.parsing.places import (
+    followed,
+    in_project,
+    is_markdown,
+    is_personal,
+    personal_name,
+)
+from knowlvcs.exchange.importers.parsing.sections import Document, Section, blocks
 
 NAME = "rules"
 TITLE = "agent instructions"

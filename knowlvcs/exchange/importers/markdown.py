@@ -6,10 +6,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from knowlvcs.exchange.importers.dates import first_date
 from knowlvcs.exchange.importers.interface import Draft, Reading, SourceFile, item_id
-from knowlvcs.exchange.importers.places import each_once, identity, is_markdown, is_personal
-from knowlvcs.exchange.importers.sections import Document, Section, paragraphs, says_nothing
+from knowlvcs.exchange.importers.parsing.dates import first_date
+from knowlvcs.exchange.importers.parsing.places import each_once, identity, is_markdown, is_personal
+from knowlvcs.exchange.importers.parsing.sections import Document, Section, paragraphs, says_nothing
 
 NAME = "markdown"
 TITLE = "Markdown"

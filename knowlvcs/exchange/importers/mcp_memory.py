@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from knowlvcs.checkout.git import git_output
 from knowlvcs.exchange.importers.interface import Draft, Reading, SourceFile, item_id
-from knowlvcs.exchange.importers.json_lines import objects_in, opening_keys, typed
+from knowlvcs.exchange.importers.parsing.json_lines import objects_in, opening_keys, typed
 
 NAME = "mcp-memory"
 TITLE = "MCP server memory"

@@ -5,7 +5,7 @@ import pytest
 
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.exchange.importers import adr, auto_memory, instructions, markdown
-from knowlvcs.exchange.importers.sections import Document
+from knowlvcs.exchange.importers.parsing.sections import Document
 from tests.exchange.importers.pages import found, read, texts, values, write
 
 PAGE = "Read me first.\n\n# Farm\n\n## Pumps\n\nPrime *it*.\n\n```sh\n# no heading\n```\n\n## Never run one dry\n"

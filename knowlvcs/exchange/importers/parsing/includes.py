@@ -7,8 +7,8 @@ from pathlib import Path
 
 from knowlvcs.checkout.git import git_output
 from knowlvcs.exchange.importers.interface import SourceFile
-from knowlvcs.exchange.importers.places import in_project, is_markdown
-from knowlvcs.exchange.importers.sections import Document, without_comments
+from knowlvcs.exchange.importers.parsing.places import in_project, is_markdown
+from knowlvcs.exchange.importers.parsing.sections import Document, without_comments
 
 MAX_DEPTH = 4
 

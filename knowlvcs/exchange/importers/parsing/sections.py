@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from knowlvcs.exchange.importers.front_matter import FrontMatter
 from knowlvcs.exchange.importers.interface import SourceFile
+from knowlvcs.exchange.importers.parsing.front_matter import FrontMatter
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt

@@ -1,0 +1,1 @@
+"""What several importers share: reading Markdown, front matter, JSON lines, dates and paths."""
