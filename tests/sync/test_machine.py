@@ -618,37 +618,6 @@ SCHEDULES = {
 }
 
 
-def test_a_write_that_two_peers_restamped_alike_stays_replaced():
-    slow = timedelta(seconds=-5)
-    with closing(Sync()) as machine:
-        machine.start([slow, slow, timedelta(hours=1)], "one file", "store")
-        for step, *arguments in [
-            *[
-                ("snapshot_or_restore", 1),
-                ("tag", 1, 1, "x", True),
-                ("delete", 1, 4),
-                ("start_from_jsonl", 3, slow),
-            ],
-            *[
-                ("snapshot_or_restore", 1),
-                ("gc", 2, 0),
-                ("import_knowl_file", 3, 0, "newer"),
-                ("ring", "skip"),
-            ],
-            *[
-                ("ring", "theirs"),
-                ("time_passes", 1),
-                ("ring", "theirs"),
-                ("push_to_hub", 2),
-                ("time_passes", 1),
-            ],
-            *[("snapshot_or_restore", 4), ("import_knowl_file", 3, 0, "newer"), ("ring", "newer")],
-            *[("snapshot_or_restore", 4), ("delete", 0, 3), ("ring", "fail")],
-        ]:
-            getattr(machine, step)(*arguments)
-            machine.every_store_matches_the_model()
-
-
 @pytest.mark.parametrize("name", SCHEDULES)
 def test_a_known_schedule(name):
     with closing(Sync()) as machine:

@@ -54,7 +54,7 @@ def exported_time(record: Record) -> str:
 
 def _signature(objects: Objects, record: Record) -> Hashable:
     if not is_live(record):
-        return exported_time(record)
+        return exported_time(record), record.tombstone and record.tombstone.reason == "purged"
     if PACKAGE in record.values:
         files = read_skill(objects, record.values[PACKAGE])
         return frozenset((file.path, file.data) for file in files if file.text() is not None)
@@ -126,7 +126,9 @@ def _survivors(field: str, writes: Writes, aliases: list[set[str]], sides: Seque
         is_replaced = any(side.has_replaced(field, stamps) for side in sides)
         for stamp in stamps if is_replaced else stamps - {keeper}:
             kept.pop(stamp, None)
-    return kept or (writes if field in NEVER_DROPPED else {})
+    # A side that still has the field may only have swapped one copy for another.
+    must_stay = field in NEVER_DROPPED or all(field in side.record.values for side in sides)
+    return kept or (writes if must_stay else {})
 
 
 def without_copies(objects: Objects, merged: Record, ours: Side, theirs: Side) -> Record:
