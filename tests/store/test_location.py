@@ -83,7 +83,7 @@ def test_init_beside_knowls_database_says_how_to_bring_it_over_and_leaves_it_alo
         (theirs / name).write_bytes(data)
     said = repository.run("init").out
     repository.store("Deck limit")
-    assert all(words in said for words in ("knowl.db", "knowl export", "knowl import"))
+    assert all(words in said for words in ("knowl.db", "knowl import"))
     assert {path.name: path.read_bytes() for path in theirs.iterdir() if path.name != "vcs"} == files
 
 

@@ -83,3 +83,18 @@ def test_a_deletion_is_not_taken_for_a_purge_in_the_same_millisecond(state):
     state.pull(by_bundle=False, other=2, policy="newer", who=4)
     state.every_store_matches_the_model()
     state.settle()
+
+
+def test_a_policy_covers_the_conflicts_of_an_item_that_it_revives(state):
+    state.start(hub="store", clocks=[timedelta(microseconds=1000), timedelta(seconds=3600)], origin="clone")
+    state.supersede(new=1, old=4, who=1)
+    state.time_passes(milliseconds=1)
+    state.ring(policy="theirs")
+    state.undo(who=2)
+    state.fetch(other=0, who=2)
+    state.store(title="one", who=0)
+    state.update(change={"affectedPaths": ["b.py"]}, which=1, who=1)
+    state.start_from_jsonl(skew=timedelta(microseconds=1000), who=1)
+    state.ring(policy="theirs")
+    state.ring(policy="skip")
+    state.settle()

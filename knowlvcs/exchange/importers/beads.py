@@ -78,7 +78,7 @@ def find(root: Path, files: Sequence[Path]) -> Iterable[Path]:
 
 
 def claims(file: SourceFile) -> bool:
-    return any(map(set(opening_keys(file.data, one_line=True)).issuperset, _SIGNS))
+    return any(map(set(opening_keys(file.opening, one_line=True)).issuperset, _SIGNS))
 
 
 def _take_section(text: str, name: str) -> tuple[str, str]:

@@ -13,8 +13,8 @@ from msgspec import Raw, Struct
 
 from knowlvcs.checkout.git import git_output, main_worktree
 from knowlvcs.errors import InvalidInputError
-from knowlvcs.exchange.importers.interface import Draft, Reading, SourceFile, item_id
-from knowlvcs.exchange.importers.parsing.json_lines import OPENING_SIZE, opening_keys, time_at, typed
+from knowlvcs.exchange.importers.interface import OPENING_SIZE, Draft, Reading, SourceFile, item_id
+from knowlvcs.exchange.importers.parsing.json_lines import opening_keys, time_at, typed
 from knowlvcs.exchange.input_file import InputFile
 
 NAME = "engram"
@@ -68,7 +68,7 @@ def find(root: Path, files: Sequence[Path]) -> Iterable[Path]:
 
 
 def claims(file: SourceFile) -> bool:
-    data = file.data
+    data = file.opening
     try:
         if data.startswith(_GZIP):
             data = zlib.decompressobj(wbits=31).decompress(data, OPENING_SIZE)

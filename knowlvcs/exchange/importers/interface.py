@@ -12,6 +12,10 @@ from knowlvcs.errors import InvalidInputError
 from knowlvcs.objects import codec
 from knowlvcs.unicode import decode_text
 
+OPENING_SIZE = 2**20
+
+_MAX_SIZE = 2**28
+
 
 class SourceFile:
     """A file to import. `root` is the top of the checkout, to which names are relative."""
@@ -24,7 +28,17 @@ class SourceFile:
         self.name = "/".join(path.parts[depth:]) if self.is_inside else path.name
 
     @cached_property
+    def opening(self) -> bytes:
+        """Enough to tell its kind by."""
+        with self.path.open("rb") as file:
+            return file.read(OPENING_SIZE)
+
+    @cached_property
     def data(self) -> bytes:
+        if self.path.stat().st_size > _MAX_SIZE:
+            raise InvalidInputError(
+                f"{self.name} is larger than {_MAX_SIZE >> 20} MiB.", "Nothing was imported."
+            )
         return self.path.read_bytes()
 
     @cached_property

@@ -39,7 +39,9 @@ def find(root: Path, files: Sequence[Path]) -> Iterable[Path]:
 def claims(file: SourceFile) -> bool:
     if file.path.parts[-2:] == (".knowl", "knowl.db"):  # It may be damaged, or be all in its write-ahead log.
         return True
-    return file.data.startswith(_MAGIC) and (file.path.name == "knowl.db" or b"knowledge_items" in file.data)
+    return file.opening.startswith(_MAGIC) and (
+        file.path.name == "knowl.db" or b"knowledge_items" in file.opening
+    )
 
 
 def _rows(file: SourceFile, tables: Tables, table: str) -> Iterator[Json]:

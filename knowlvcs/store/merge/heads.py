@@ -126,7 +126,10 @@ def take_head(write: Write, theirs: ObjectId, policy: str, *, agreed: bool = Fal
         if new and new.losers and (fields := _new_conflicts(old, new)):
             side = {"skip": old, "theirs": incoming.record(key)}.get(policy)
             if picks := _picks(side, new, fields):
-                merged, new = new, restamp(new, picks, write.stamp(new))
+                stamp = write.stamp(new)
+                # A deleted record shows no other conflict, until the pick revives it.
+                fields = list(dict.fromkeys(fields + _new_conflicts(old, restamp(new, picks, stamp))))
+                merged, new = new, restamp(new, _picks(side, new, fields), stamp)
                 restamped.append((key, merged, new))
             local = old and all(old.values.get(field) == new.values[field] for field in fields)
             taken = "local" if local or policy == "fail" else "incoming"

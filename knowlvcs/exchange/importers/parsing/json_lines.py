@@ -11,8 +11,6 @@ from knowlvcs.objects import codec
 from knowlvcs.results import Json
 from knowlvcs.times import parse_time
 
-OPENING_SIZE = 2**20
-
 _OBJECT = re.compile(rb"[\xef\xbb\xbf\xfe\xff\s]*(?:<{7}[^\r\n]*\s+)?(\{.*)", re.DOTALL)
 _KEY = re.compile(rb'"(\w+)"\s*:')
 
@@ -21,7 +19,7 @@ T = TypeVar("T")
 
 def opening_keys(data: bytes, *, one_line: bool) -> list[str]:
     """The keys near the start of a JSON file. It is not parsed, so that a damaged one is still told and reported."""
-    if not (found := _OBJECT.match(data[:OPENING_SIZE].replace(b"\0", b""))):
+    if not (found := _OBJECT.match(data.replace(b"\0", b""))):
         return []
     return [key.decode() for key in _KEY.findall(found[1].splitlines()[0] if one_line else found[1])]
 
