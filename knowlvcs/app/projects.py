@@ -64,9 +64,10 @@ def init(
     attributes = attributes_file(start) if git_drivers else None
     with Project(location.for_new_store(start, here=here), host) as project:
         _warn_of_team_file(project)
-        founding = joining.founding_settings(project) if team else None
+        known = project.team
+        lacking = joining.founding_settings(project, known) if team else {}
         created = project.create()
-        joined = joining.found(project, founding) if founding else joining.join(project)
+        joined = joining.found(project, known, lacking) if team else joining.join(project)
     if attributes:
         install_drivers(attributes)
     knowl = project.knowl_database()

@@ -1,7 +1,7 @@
 """restore, revert and undo. Each is a new write, so it syncs, and no older write can reverse it."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 
 from msgspec import Struct, structs
 
@@ -16,7 +16,7 @@ from knowlvcs.knowledge.edits import edit, is_compressed, is_live, restorable
 from knowlvcs.knowledge.fields import EXISTS, label
 from knowlvcs.knowledge.keys import ERASURES, name_in
 from knowlvcs.knowledge.record import Record, differences, new_record
-from knowlvcs.knowledge.state import erased_in
+from knowlvcs.knowledge.state import State, erased_in
 from knowlvcs.objects.commit import read_commit, tree_of
 from knowlvcs.objects.envelope import ObjectId, parse_id, short
 from knowlvcs.projections.search.broken_rules import BrokenRule
@@ -120,6 +120,15 @@ def restore(write: Write, located: Located, at: str | None) -> Restored:
     return Restored(**structs.asdict(summarise(key, current, record or current)), changed=record is not None)
 
 
+def _made_apart(history: OpenHistory, commit: ObjectId) -> list[State]:
+    """What peers held who had not seen the commit, and have been merged in since."""
+    txn = history.txn
+    merged = {
+        side for later in walk(txn, [history.head], [commit]) if later.is_merge for side in later.parents
+    }
+    return [history.state_at(side) for side in merged if not holds(txn, side, commit)]
+
+
 def _take_back(
     write: Write, history: OpenHistory, old: ObjectId | None, new: ObjectId, rewound: Rewound
 ) -> None:
@@ -127,8 +136,20 @@ def _take_back(
     # Only a step that brought an erasure can have brought the copy that stands for the erased item.
     brought_erasure = any(made.trees.diff(tree_of(write.txn, old), made.root, ERASURES))
     earlier = state_with_copies(write, history, old, new) if brought_erasure else history.state_at(old)
+    apart = cache(partial(_made_apart, history, new))
     for key, before, after in made.changes_since(earlier.root):
         if not (after and (current := history.state.record(key))):
+            continue
+        # An item that a peer imported too is theirs as well.
+        if (
+            not before
+            and after.files
+            and is_live(current)
+            and any(is_live(one.record(key)) for one in apart())
+        ):
+            rewound.skipped.append(
+                structs.replace(summarise(key, current, current), action="kept", fields=[])
+            )
             continue
         record, since = Reversal(write.project, history, key, before, after, current).record(
             partial(write.stamp, current)

@@ -13,6 +13,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import msgspec
+from blake3 import blake3
 from msgspec import Struct
 
 from knowlvcs.errors import InvalidInputError
@@ -37,6 +38,7 @@ class _Notes(Struct):
     is_asked: bool = False  # Whether the code's remote has told us of its default branch.
     branch: str | None = None
     text: str | None = None  # The file on that branch at the time.
+    origin: str | None = None  # A digest of the address that the code's remote had when the user joined.
     # This user's own changes: each value, with the reviewed one that it stands in for until that changes.
     own: dict[str, tuple[Any, Any]] = {}
 
@@ -83,6 +85,7 @@ class Team:
 
     def save_notes(self) -> None:
         """From now on the reviewed settings hold even on a branch that lacks the file."""
+        self._notes.origin = self._notes.origin or self._origin
         replace_file(self._notes_path, msgspec.json.encode(self._notes), durable=False)
 
     @cached_property
@@ -162,6 +165,25 @@ class Team:
     def look_on_default_branch(self) -> None:
         """Count the file there, though this branch lacks it and no store has seen it."""
         self.exists = self.exists or self._tracked[1] is not None
+
+    @property
+    def _origin(self) -> str:
+        address = self.code_remotes.get(self.code_remote or "", "")
+        return blake3(os.fsencode(re.sub(r"//[^/]*@", "//", address))).hexdigest(8)
+
+    @property
+    def origin_has_changed(self) -> bool:
+        """Then other people may be able to read it, as with a public fork."""
+        return self._notes.origin not in (None, self._origin)
+
+    def accept_origin(self) -> None:
+        self._notes.origin = self._origin
+        self.save_notes()
+
+    def restore_file(self) -> None:
+        """Write the default branch's file, if the checkout lacks one."""
+        if self._text is None and (text := self._tracked[1] or self._notes.text):
+            replace_file(self.path, text.encode(), mode=ANYONE_FILE)
 
     def is_own(self, key: str) -> bool:
         """Whether this user's change to a reviewed setting still stands."""

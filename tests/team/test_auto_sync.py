@@ -118,3 +118,27 @@ def test_it_works_with_no_team_file(machine):
     laptop.store("After")
     settle(laptop.folder)
     assert titles(hub) == ["After", "Before"]
+
+
+def test_nothing_goes_unasked_to_a_new_address_of_the_origin(host, founder, tmp_path):
+    git(tmp_path, "init", "--bare", "fork.git")
+    git(founder.root, "remote", "set-url", "origin", fork := tmp_path / "fork.git")
+    founder.store("Fuel dock")
+    settle(founder.folder)
+    assert "has a new address" in founder.run("doctor").out and git(fork, "for-each-ref") == ""
+    assert "fork.git" in founder.run("init").out
+    founder.store("Tide table")
+    settle(founder.folder)
+    assert "refs/knowl/main" in git(fork, "for-each-ref")
+
+
+def test_to_undo_an_import_spares_what_a_teammate_imported_too(host, founder):
+    mate = host.clone("mate")
+    mate.run("init")
+    for person, text in ((founder, "# Fares\nCents.\n"), (mate, "# Fares\nCents.\n# Ramps\nWide.\n")):
+        (person.root / "AGENTS.md").write_text(text)
+        person.run("import", "AGENTS.md")
+        settle(person.folder)
+    assert "Fares" in mate.run("undo").out
+    settle(mate.folder)
+    assert host.titles() == ["Deck limit", "Fares"]

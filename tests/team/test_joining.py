@@ -131,3 +131,20 @@ def test_an_address_on_a_checked_out_branch_gets_nothing_unasked(host):
     settle(alone.folder)
     assert alone.json("remote", "list") == []
     assert "No remote is set" in alone.json("status")["autoSync"]["failure"]
+
+
+@pytest.mark.parametrize("knows_default_branch", [True, False])
+def test_to_found_again_after_deinit_brings_back_the_same_file(founder, knows_default_branch):
+    if not knows_default_branch:
+        git(founder.root, "remote", "set-head", "origin", "--delete")
+    founder.run("deinit")
+    assert founder.json("init", "--team")["team"]["founded"] is False
+    assert git(founder.root, "status", "--porcelain") == ""
+
+
+def test_a_rule_file_that_git_ignores_stays_private_even_if_its_folder_is_named(founder):
+    (rules := founder.root / ".cursor" / "rules").mkdir(parents=True)
+    (rules / "mine.mdc").write_text("My sandbox is on the upper deck.")
+    (founder.root / ".git" / "info" / "exclude").write_text("mine.mdc")
+    head = founder.head()
+    assert len(founder.json("import", ".cursor/rules")["private"]) == 1 and founder.head() == head

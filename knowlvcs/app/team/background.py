@@ -56,6 +56,11 @@ def _wait_for_quiet(project: Project) -> None:
 
 def _sync(project: Project) -> None:
     if (team := project.team).exists:
+        if team.origin_has_changed and team.names_code_remote():
+            raise RemoteError(
+                "The code's remote has a new address, so other people may be able to read what is sent there.",
+                "To sync with it from now on, run `knowl init`.",
+            )
         team.ask_remote()
         team.save_notes()
     if project.config["sync.auto"]:

@@ -15,7 +15,7 @@ from knowlvcs.results import Json, Result
 from knowlvcs.store.merge.unrelated import project_ids
 from knowlvcs.store.project import Project
 from knowlvcs.store.seam import FOUNDING
-from knowlvcs.store.team import PROJECT_ID, TEAM_FILE
+from knowlvcs.store.team import PROJECT_ID, TEAM_FILE, Team
 
 
 class Joined(Result, frozen=True):
@@ -36,15 +36,17 @@ def _reviewed_file_counts(project: Project) -> bool:
     return team.exists
 
 
-def founding_settings(project: Project) -> Json:
+def founding_settings(project: Project, team: Team) -> Json:
     """What knowl.toml lacks for a team to share the memory. It changes nothing, so the store need not exist."""
-    team = project.team
     if git_top(project.checkout) != project.checkout:
         raise InvalidInputError(
             f"A team's memory belongs at the top of a git repository, and {project.checkout} is not that.",
             "Run this in a clone of the code, and without --here.",
         )
-    team.look_on_default_branch()
+    team.exists = True  # Somebody else may have founded it, on a default branch that git lacks here.
+    if team.is_unknown:
+        with suppress(RemoteError):
+            team.ask_remote()
     if team.get(PROJECT_ID):
         return {}
     if team.get("sync.remote"):
@@ -66,8 +68,11 @@ def _joined(project: Project, *, founded: bool, received: int = 0) -> Joined:
     return Joined(founded, url, project.config["sync.auto"], received, failure.message if failure else None)
 
 
-def found(project: Project, settings: Json) -> Joined:
-    """It contacts no remote. A memory that is here already gets a commit with the project's id."""
+def found(project: Project, team: Team, settings: Json) -> Joined | None:
+    """It sends nothing. A memory that is here already gets a commit with the project's id."""
+    team.restore_file()
+    if not settings:
+        return join(project)
     project.team.set(settings)
     with writing(project, FOUNDING) as write:
         if (head := write.shared.head) and settings[PROJECT_ID] not in project_ids(write.txn, head):
@@ -79,7 +84,7 @@ def join(project: Project) -> Joined | None:
     """Fetch the team's memory, and send nothing. None if there is no team."""
     if not _reviewed_file_counts(project):
         return None
-    project.team.save_notes()
+    project.team.accept_origin()
     received = 0
     with noting_failure(project):
         (team := project.team).ask_remote()

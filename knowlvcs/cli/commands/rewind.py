@@ -17,16 +17,15 @@ from knowlvcs.cli.render.wrapping import wrap_all
 _LISTED = 20
 _AFTERMATH = {
     "pull": "Your next push takes these back for everyone. `knowl revert {commit}` puts them back.",
-    "import": "A peer that has synced this import loses these too. Importing an export or a bundle again "
-    "will not bring them back, but `knowl revert {commit}` does.",
+    "import": "A peer that has synced this import loses these too, as does one whose own import of them has not "
+    "come here yet. Importing an export or a bundle again will not bring them back, but `knowl revert {commit}` does.",
     "share": "Its text stays in the shared history, which a push carries. Only `knowl erase` removes it.",
 }
 
 
 def _kept(change: Summary) -> Summary:
-    return structs.replace(
-        change, fields=["forgotten since" if name == fields.EXISTS else name for name in change.fields]
-    )
+    names = ["forgotten since" if name == fields.EXISTS else name for name in change.fields]
+    return structs.replace(change, fields=names or ["a peer imported it too"])
 
 
 def rewound_lines(changes: Sequence[Summary], total: int, *, in_full: bool = False) -> Iterator[str]:

@@ -105,7 +105,8 @@ def _documents(files: Sequence[SourceFile], notes: list[str]) -> Iterator[tuple[
             seen.add(file.path)
             document = Document(file)
             place = _place(file) if claims(file) else place
-            place = replace(place, is_private=place.is_private or is_personal(file))
+            is_private = place.is_private or is_personal(file) or includes.is_ignored(file)
+            place = replace(place, is_private=is_private)
             yield document, place
             below = replace(place, is_manual=True, paths=_scope(document.front, place))
             for other in includes.included(document, notes):
@@ -116,8 +117,7 @@ def _documents(files: Sequence[SourceFile], notes: list[str]) -> Iterator[tuple[
                         f"{other.name} is a decision record, so it is not read as part of {file.name}."
                     )
                 else:
-                    is_private = below.is_private or includes.is_ignored(other)
-                    queue.append((other, replace(below, is_private=is_private), depth + 1))
+                    queue.append((other, below, depth + 1))
 
 
 def _target(file: SourceFile, notes: list[str]) -> SourceFile | None:

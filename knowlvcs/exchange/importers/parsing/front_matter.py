@@ -63,9 +63,9 @@ class FrontMatter:
         return _without_comment(self.text(key)).lower() in ("true", "yes")
 
     def prose(self, *but: str) -> list[str]:
-        """The keys that hold more than a setting's word or two, as lines of text."""
+        """The keys that hold more than a setting's one word, as lines of text."""
         texts = {key: self.text(key) for key in self._values if key not in but}
-        return [f"{key}: {text}" for key, text in texts.items() if len(text.split()) > 2]
+        return [f"{key}: {text}" for key, text in texts.items() if len(text.split()) > 1]
 
 
 def _span(file: SourceFile, lines: list[str]) -> tuple[int, int]:

@@ -37,8 +37,10 @@ def included(document: Document, notes: list[str]) -> Iterator[SourceFile]:
 
 
 def is_ignored(file: SourceFile) -> bool:
-    """A shared file may include one that git ignores, so that each person can have their own."""
-    return bool(git_output(file.root, "-c", "core.fsmonitor=false", "check-ignore", "--", f"./{file.name}"))
+    """A rule file that git ignores is one person's own."""
+    return file.is_inside and bool(
+        git_output(file.root, "-c", "core.fsmonitor=false", "check-ignore", "--", f"./{file.name}")
+    )
 
 
 def is_only_include(file: SourceFile, line: str) -> bool:
