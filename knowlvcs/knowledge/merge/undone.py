@@ -7,6 +7,7 @@ restore would then even delete the items of the store that they came from.
 from collections.abc import Sequence
 
 from knowlvcs.knowledge.changes import has_version
+from knowlvcs.knowledge.edits import is_live
 from knowlvcs.knowledge.fields import EXISTS
 from knowlvcs.knowledge.merge.records import NEVER_DROPPED, dated
 from knowlvcs.knowledge.merge.twins import exported
@@ -19,6 +20,16 @@ def is_as_before(record: Record, earlier: Sequence[Record | None]) -> bool:
     return not record.conflicts() and all(
         shown == (exported(base) if base else {EXISTS: False}) for base in earlier
     )
+
+
+def stamps_in(record: Record | None) -> set[str]:
+    return {stamp for writes in record.all_writes().values() for stamp in writes} if record else set()
+
+
+def has_work_left(record: Record, earlier: Sequence[Record | None], rewound: set[str]) -> bool:
+    """Whether a write was never taken back, and only happens to equal what a merge base shows."""
+    own = stamps_in(record).difference(rewound, *map(stamps_in, earlier))
+    return is_live(record) and any(origin_of(stamp) == WRITTEN for stamp in own)
 
 
 def is_own_work(record: Record, earlier: Sequence[Record | None]) -> bool:

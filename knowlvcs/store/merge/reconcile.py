@@ -13,7 +13,13 @@ from knowlvcs.knowledge.gc_rules import duplicate_key
 from knowlvcs.knowledge.keys import ITEMS, SKILLS, is_record_key
 from knowlvcs.knowledge.merge.records import with_revived_restamped, without_replaced
 from knowlvcs.knowledge.merge.twins import Side, exported_time, without_copies
-from knowlvcs.knowledge.merge.undone import is_as_before, is_own_work, without_undone
+from knowlvcs.knowledge.merge.undone import (
+    has_work_left,
+    is_as_before,
+    is_own_work,
+    stamps_in,
+    without_undone,
+)
 from knowlvcs.knowledge.record import Record, time_in
 from knowlvcs.knowledge.state import State
 from knowlvcs.objects.commit import Commit, read_commit, tree_of, write_commit
@@ -106,11 +112,20 @@ def _imported_copies(
             yield key, mended
 
 
+def _stamps_made_by(state: State, commits: list[Commit], key: str) -> set[str]:
+    made: set[str] = set()
+    for commit in commits:
+        trees = tree_of(state.objects, next(iter(commit.parents), None)), commit.tree
+        before, after = (stamps_in(state.at(tree).record(key)) for tree in trees)
+        made |= after - before
+    return made
+
+
 def _undone_work(
     merged: State, undoer: State, other: State, commits: list[Commit], bases: Sequence[ObjectId]
 ) -> Iterator[tuple[str, Record]]:
     """Records that one side changed and then took back, while the other side changed them too."""
-    rewinds = (commit for commit in commits if commit.operation in _REWINDS)
+    rewinds = [commit for commit in commits if commit.operation in _REWINDS]
     base_states = [merged.at(tree_of(merged.objects, base)) for base in bases]
     for key, oid in {change for commit in rewinds for change in _changed_by(merged, commit)}:
         if is_record_key(key) and oid == undoer.trees.lookup(undoer.root, key):
@@ -118,7 +133,11 @@ def _undone_work(
             earlier = [base.record(key) for base in base_states] or [None]
             if not (record and undone and theirs):
                 continue
-            if is_own_work(theirs, earlier) and is_as_before(undone, earlier):
+            if (
+                is_own_work(theirs, earlier)
+                and is_as_before(undone, earlier)
+                and not has_work_left(undone, earlier, _stamps_made_by(merged, rewinds, key))
+            ):
                 yield key, without_undone(record, undone, theirs, earlier)
 
 
