@@ -13,7 +13,7 @@ from knowlvcs.files import OWNER_FOLDER, make_folder, make_private_folder, repla
 from knowlvcs.objects.db.database import Database
 from knowlvcs.refs.names import create_refs
 from knowlvcs.store import location
-from knowlvcs.store.config import Config
+from knowlvcs.store.config import SETTINGS, Config
 from knowlvcs.store.host import Host
 from knowlvcs.store.location import Location
 from knowlvcs.store.team import Team
@@ -94,7 +94,7 @@ class Project:
     def config(self) -> Config:
         """Read afresh, so that a long-running process follows changes."""
         self.check_format()
-        return Config(self.folder, self.team.get)
+        return Config(self.folder, lambda key: self.team.get(key) if SETTINGS[key].team else None)
 
     @cached_property
     def default_author(self) -> str:

@@ -72,21 +72,24 @@ class Team:
     """The team's settings, as the checkout at `root` and the store in `folder` have them now."""
 
     def __init__(self, root: Path, folder: Path) -> None:
-        self.root, self.path = root, root / TEAM_FILE
-        self._folder, self._notes_path = folder, folder / NOTES_FILE
+        self.root, self._folder = root, folder
         # Without either file, no git command is run.
-        self.exists = os.path.lexists(self.path) or os.path.exists(self._notes_path)
+        self.exists = os.path.lexists(f"{root}/{TEAM_FILE}") or os.path.exists(f"{folder}/{NOTES_FILE}")
+
+    @property
+    def path(self) -> Path:
+        return self.root / TEAM_FILE
 
     @cached_property
     def _notes(self) -> _Notes:
         with suppress(FileNotFoundError, msgspec.DecodeError):
-            return msgspec.json.decode(self._notes_path.read_bytes(), type=_Notes)
+            return msgspec.json.decode((self._folder / NOTES_FILE).read_bytes(), type=_Notes)
         return _Notes()
 
     def save_notes(self) -> None:
         """From now on the reviewed settings hold even on a branch that lacks the file."""
         self._notes.origin = self._notes.origin or self._origin
-        replace_file(self._notes_path, msgspec.json.encode(self._notes), durable=False)
+        replace_file(self._folder / NOTES_FILE, msgspec.json.encode(self._notes), durable=False)
 
     @cached_property
     def _text(self) -> str | None:

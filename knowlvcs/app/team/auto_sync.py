@@ -77,7 +77,7 @@ def start(project: Project, *, at_once: bool = False) -> "Thread":
 def start_soon(project: Project) -> None:
     """Have what was just written sent, if `sync.auto` is on. It neither waits nor fails."""
     with suppress(OSError):
-        if abs(time.time() - (project.folder / DUE_FILE).stat().st_mtime) < _STALE_SECONDS:
+        if abs(time.time() - os.path.getmtime(f"{project.folder}/{DUE_FILE}")) < _STALE_SECONDS:
             return
     try:
         if may_be_on(project):

@@ -79,7 +79,7 @@ class FileProjection(ABC):
     is_database = False
 
     @abstractmethod
-    def is_due(self, project: Project, worktree: Worktree, state: State) -> bool:
+    def is_due(self, project: Project, worktree: Worktree) -> bool:
         """Whether there may be work to do. It must be cheap, since every write asks."""
 
     @abstractmethod
@@ -97,13 +97,13 @@ class FileProjection(ABC):
     def catch_up(self, project: Project, changed: int = 0) -> None:
         try:
             worktree = worktree_at(project, project.start)
-            with project.read() as view:
-                if not self.is_due(project, worktree, view.shared.state):
-                    return
+            if not self.is_due(project, worktree):
+                return
             # The head is read under the lock, or a slow process could take the files backwards.
-            with locked(project.folder / CHECKOUTS_LOCK_FILE), project.read() as view:
-                if self.is_due(project, worktree, view.shared.state):
-                    self.write(project, worktree, view.shared.state, afresh=False)
+            with locked(project.folder / CHECKOUTS_LOCK_FILE):
+                if self.is_due(project, worktree):
+                    with project.read() as view:
+                        self.write(project, worktree, view.shared.state, afresh=False)
         except Exception as error:
             project.host.warn(f"Could not update {self.description}: {error}")
 
@@ -138,7 +138,7 @@ class _InWorktree(FileProjection):
     setting: str
     notes_file: str
 
-    def is_due(self, project: Project, worktree: Worktree, state: State) -> bool:
+    def is_due(self, project: Project, worktree: Worktree) -> bool:
         return self.setting in project.config or os.path.exists(f"{worktree.notes}/{self.notes_file}")
 
     def written_in(self, project: Project) -> list[Worktree]:
@@ -201,9 +201,12 @@ class Vault(_InWorktree):
         Entry("vault.path", "The Markdown vault", "projections", DERIVED, "The page is deleted, and links to it.", True),
     )  # fmt: skip
 
-    def is_due(self, project: Project, worktree: Worktree, state: State) -> bool:
-        may_hold_erased = bool(state.erased) and os.path.exists(f"{project.folder}/{SAVED_EDITS_FOLDER}")
-        return may_hold_erased or super().is_due(project, worktree, state)
+    def is_due(self, project: Project, worktree: Worktree) -> bool:
+        if os.path.exists(f"{project.folder}/{SAVED_EDITS_FOLDER}"):
+            with project.read() as view:
+                if view.shared.state.erased:
+                    return True
+        return super().is_due(project, worktree)
 
     def write(self, project: Project, worktree: Worktree, state: State, *, afresh: bool) -> Counts:
         from knowlvcs.projections.files import vault
@@ -283,8 +286,9 @@ class SkillFolders(FileProjection):
         Entry("skills*", "Skill folders, and what they reflect", "projections", DERIVED, "The skill's folder is deleted."),
     )  # fmt: skip
 
-    def is_due(self, project: Project, worktree: Worktree, state: State) -> bool:
-        return not skill_folders.is_current(project.folder, state)
+    def is_due(self, project: Project, worktree: Worktree) -> bool:
+        with project.read() as view:
+            return not skill_folders.is_current(project.folder, view.shared.state)
 
     def write(self, project: Project, worktree: Worktree, state: State, *, afresh: bool) -> Counts:
         return skill_folders.update(project.folder, state, afresh=afresh)

@@ -37,6 +37,8 @@ def home(project: Project) -> Worktree:
 
 
 def worktree_at(project: Project, start: Path) -> Worktree:
+    if start == project.root:
+        return home(project)
     own = git_top(project.root)
     for top in (start, *start.parents):
         if top == own:
