@@ -74,6 +74,8 @@ def may_lack(known, held, write, exported_as):
     key, name, _ = write
     if name in ("mark:purge", "tier"):  # A purge may yield, and a file spells out the default tier.
         return True
+    if name == "mark:archive" and is_imported(write[2]):  # A limit of format 1, which docs/sync.md states.
+        return True
     yielding = {one for operation in known for one in operation.yielding}
     if write in yielding:
         return True
