@@ -2,6 +2,7 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from tests.support import Machine
 
@@ -15,6 +16,9 @@ settings.register_profile(
 )
 settings.register_profile("long", settings.get_profile("quick"), derandomize=False, max_examples=1500)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+if settings().derandomize:
+    # It would mix in constants from whichever modules earlier tests had imported, so no two runs would be alike.
+    providers._get_local_constants = lambda: providers._local_constants
 
 # Read before any test changes HOME, so that a downloaded model is kept between tests.
 os.environ.setdefault("HF_HOME", os.path.expanduser("~/.cache/huggingface"))

@@ -511,9 +511,14 @@ class Sync(RuleBasedStateMachine):
     # Checks
 
     def no_copy_outlives_its_original(self, peer):
+        yielding = {write for operation in peer.known for write in operation.yielding}
         for (key, name, stamp), original, head in self.copied_writes:
-            # To import that very file over the original does not count.
-            replaced = model.replaced(one for one in peer.known if (key, name, stamp) not in one.made)
+            # It does not count to import that very file over the original, or to do what is then taken back.
+            replaced = model.replaced(
+                one
+                for one in peer.known
+                if (key, name, stamp) not in one.made and yielding.isdisjoint(one.made)
+            )
             if original in replaced and stamp in peer.writes.get((key, name), ()):
                 with peer.project.read() as views:
                     # Only the exported version tells that the two are one, and a merge need not travel.

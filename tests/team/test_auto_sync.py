@@ -104,6 +104,7 @@ def test_no_askpass_program_is_run(host, founder, tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_SSH_COMMAND", str(script))
     monkeypatch.setenv("GIT_ASKPASS", "a-window")
     git(founder.root, "remote", "set-url", "origin", "git@host.invalid:ferry.git")
+    founder.run("init")
     founder.store("Fuel dock")
     settle(founder.folder)
     assert (tmp_path / "seen").read_text() == "[] never\n"

@@ -108,6 +108,8 @@ def test_no_byte_is_left_here_on_the_host_in_a_clone_or_on_a_stale_peer(
     page = next(laptop.root.glob(f"vault/decision/*{item}.md"))
     page.write_text(page.read_text() + "A note of mine.\n")
     laptop.run("update", item, "--content", f"Now it is {LATER}.")
+    laptop.run("rebuild")  # It saves that page aside. The next edit is left waiting for its import.
+    page.write_text(page.read_text() + "Another note of mine.\n")
     vectors |= embedded(laptop)
     add_skill(laptop, tmp_path, f"Log in with {IN_SKILL}.")
     laptop.run("push")
