@@ -1,5 +1,6 @@
 """A store whose commands are run by somebody other than its owner."""
 
+import getpass  # noqa: F401 (A user who cannot read Python's own files needs it for an author.)
 import os
 import tempfile
 from pathlib import Path
