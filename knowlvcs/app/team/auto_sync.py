@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from knowlvcs.errors import KnowlError
 from knowlvcs.files import open_or_make
+from knowlvcs.objects.envelope import ObjectId
 from knowlvcs.store.config import Config
 from knowlvcs.store.project import Project
 
@@ -30,6 +31,11 @@ _NO_PROMPTS = {"GIT_ASKPASS": "", "SSH_ASKPASS_REQUIRE": "never"}
 class Failure(Struct, frozen=True):
     time: str
     message: str
+
+
+def shared_head(project: Project) -> ObjectId | None:
+    with project.read() as view:
+        return view.shared.head
 
 
 def last_failure(project: Project) -> Failure | None:

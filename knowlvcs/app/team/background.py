@@ -10,11 +10,10 @@ from pathlib import Path
 import msgspec
 
 from knowlvcs.app import sync
-from knowlvcs.app.team.auto_sync import DUE_FILE, FAILURE_FILE, Failure, clear_failure
+from knowlvcs.app.team.auto_sync import DUE_FILE, FAILURE_FILE, Failure, clear_failure, shared_head
 from knowlvcs.errors import KnowlError, RemoteError
 from knowlvcs.files import replace_file
 from knowlvcs.locks import locked
-from knowlvcs.objects.envelope import ObjectId
 from knowlvcs.store.host import Host
 from knowlvcs.store.location import Location
 from knowlvcs.store.project import Project
@@ -24,11 +23,6 @@ LOCK_FILE = "auto-sync.lock"
 # A burst of writes is over when none has come for a second, or has been waited for long enough.
 _QUIET_SECONDS = 1.0
 _LONGEST_BURST = 6
-
-
-def _head(project: Project) -> ObjectId | None:
-    with project.read() as view:
-        return view.shared.head
 
 
 @contextmanager
@@ -48,9 +42,9 @@ def noting_failure(project: Project) -> Iterator[None]:
 
 def _wait_for_quiet(project: Project) -> None:
     for _ in range(_LONGEST_BURST):
-        before = _head(project)
+        before = shared_head(project)
         time.sleep(_QUIET_SECONDS)
-        if _head(project) == before:
+        if shared_head(project) == before:
             return
 
 
@@ -65,7 +59,7 @@ def _sync(project: Project) -> None:
         team.save_notes()
     if project.config["sync.auto"]:
         sync.sync(project, sync.choose(project, None), unasked=True)
-    elif team.exists and _head(project) is None:
+    elif team.exists and shared_head(project) is None:
         sync.pull(project, sync.choose(project, None), unasked=True)
 
 

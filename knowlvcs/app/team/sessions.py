@@ -10,11 +10,6 @@ from knowlvcs.store.host import Host
 from knowlvcs.store.project import Project
 
 
-def _is_empty(project: Project) -> bool:
-    with project.read() as view:
-        return view.shared.head is None
-
-
 def _opened(start: Path, host: Host) -> Project | None:
     """The project, if it syncs by itself or has just been made for the team's memory."""
     try:
@@ -32,7 +27,7 @@ def start_session(start: Path, host: Host, patience: float) -> None:
     try:
         if project := _opened(start, host):
             with project:
-                waits = _is_empty(project)
+                waits = auto_sync.shared_head(project) is None
                 running = auto_sync.start(project, at_once=True)
             running.join(patience if waits else 0)
     except (KnowlError, OSError) as error:
@@ -46,5 +41,5 @@ def retry(start: Path, host: Host) -> None:
 
 def warn_unless_arrived(project: Project) -> None:
     """Otherwise an agent would take an empty store for a team that knows nothing."""
-    if (failure := auto_sync.last_failure(project)) and _is_empty(project):
+    if (failure := auto_sync.last_failure(project)) and auto_sync.shared_head(project) is None:
         project.host.warn(f"The team's memory has not been fetched yet. {failure.message}")
