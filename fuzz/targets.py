@@ -14,8 +14,8 @@ import zstandard
 from blake3 import blake3
 
 from fuzz import trust
-from knowlvcs.app import files
-from knowlvcs.app.files import import_from
+from knowlvcs.app.exchange import importing
+from knowlvcs.app.exchange.importing import import_from
 from knowlvcs.app.writing import writing
 from knowlvcs.errors import InvalidInputError, UnsupportedFormatError
 from knowlvcs.exchange.bundles.packing import write_bundle
@@ -203,7 +203,7 @@ class Targets:
 
         policy, mine, typed = POLICIES[len(data) % 4], len(data) % 3 == 0, len(data) % 5 < 2
         options = ImportOptions(policy, dry_run=True, mine=mine, ignore_checksum=typed)
-        with suppress(*REFUSALS), patch.object(files, "writing", checked_writing):
+        with suppress(*REFUSALS), patch.object(importing, "writing", checked_writing):
             codec.compact(import_from(self.project, BytesIO(with_manifest(data)), options).to_json())
             return True
         return False

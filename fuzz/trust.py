@@ -14,7 +14,7 @@ from knowlvcs.objects.commit import read_commit
 from knowlvcs.objects.db.transaction import Transaction
 from knowlvcs.objects.envelope import COMMIT
 from knowlvcs.objects.tree import EMPTY_TREE
-from knowlvcs.store.config import MEMBERS, check_value
+from knowlvcs.store.settings.config import MEMBERS, check_value
 from knowlvcs.store.trust import openssh
 from knowlvcs.store.trust.keys import Key
 from knowlvcs.store.trust.policy import FOR_MAIN, Policy

@@ -7,13 +7,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, Unpack
 
-from knowlvcs.app import checking, cloning, files, importing, projects, reading, rewind
+from knowlvcs.app import checking, projects, reading
 from knowlvcs.app import items as changing
-from knowlvcs.app import log as logs
-from knowlvcs.app import sync as syncing
 from knowlvcs.app.branches import managing, standing
-from knowlvcs.app.files import ImportOptions
+from knowlvcs.app.exchange import cloning, exporting, importing
+from knowlvcs.app.exchange import sync as syncing
+from knowlvcs.app.exchange.importing import ImportOptions
 from knowlvcs.app.items import Citing
+from knowlvcs.app.past import log as logs
+from knowlvcs.app.past import rewind
 from knowlvcs.app.reading import Filter
 from knowlvcs.app.review import proposals, queue
 from knowlvcs.app.terms import Host, Item, Project, camel_case, history_for
@@ -251,7 +253,7 @@ class Memory:
             on_divergence, dry_run, mine, repair_content_hash, ignore_checksum, allow_secret
         )
         with open(_path(path), "rb") as file:
-            return files.import_from(self._project, file, options).to_json()
+            return importing.import_from(self._project, file, options).to_json()
 
     def import_paths(
         self,
@@ -270,7 +272,7 @@ class Memory:
     ) -> Report:
         """Write JSONL if the name ends in .jsonl, and otherwise a bundle. `tags` pick items for JSONL."""
         wanted = _filter(None, None, tags).tags
-        return files.export_file(
+        return exporting.export_file(
             self._project, _path(path), since=since, tags=wanted, encrypt=encrypt
         ).to_json()
 

@@ -7,10 +7,13 @@ if none starts, if one dies, and if the job raises an error, which is then raise
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from threading import Event, Thread
-from typing import IO, Any, Generic, Self, TypeVar
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from itertools import chain, islice
+from threading import Event, Thread, local
+from typing import IO, Any, Generic, TypeVar
+
+from knowlvcs.starting import collect_seldom, import_msgspec
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -43,15 +46,16 @@ def _read(pipe: IO[bytes]) -> bytes | None:
 
 def serve() -> None:
     """A helper's whole life. Its input ends when its parent does, however that ends."""
-    import gc
     import pickle
 
-    gc.set_threshold(100_000)
+    collect_seldom()
+    import_msgspec()
     source, sink = sys.stdin.buffer, sys.stdout.buffer
-    job = pickle.loads(_read(source) or b"")
+    pickle.loads(_read(source) or b"")  # This imports the first job's modules.
     _write(sink, b"")
-    while batch := _read(source):
-        _write(sink, pickle.dumps(job(pickle.loads(batch))))
+    while message := _read(source):
+        job, batch = pickle.loads(message)
+        _write(sink, pickle.dumps(job(batch)))
 
 
 class _Task(Generic[T]):
@@ -88,10 +92,10 @@ class _Helper:
     def is_free(self) -> bool:
         return self._is_up and self._to_hear.qsize() < _IN_HAND - 1
 
-    def take(self, task: _Task[Any]) -> None:
+    def take(self, job: Callable[[Any], Any], task: _Task[Any]) -> None:
         import pickle
 
-        self._to_send.put(pickle.dumps(task.batch))
+        self._to_send.put(pickle.dumps((job, task.batch)))
         self._to_hear.put(task)
 
     def _send(self) -> None:
@@ -121,58 +125,69 @@ class _Helper:
         self._process.wait()
 
 
-class Crew(Generic[T, R]):
-    """Gives a job's results in the order of its batches. The job, its batches and its results must pickle.
+class _Kept(local):
+    helpers: list[_Helper] | None = None
 
-    `here` is the way to do the job in this process, if that is another.
+
+_kept = _Kept()
+
+
+@contextmanager
+def _ending(helpers: list[_Helper]) -> Iterator[list[_Helper]]:
+    try:
+        yield helpers
+    finally:
+        while helpers:
+            helpers.pop().close()
+
+
+@contextmanager
+def one_crew() -> Iterator[None]:
+    """This thread's jobs within the block have the same helpers, which spares starting them again."""
+    outer = _kept.helpers
+    try:
+        with _ending([]) as _kept.helpers:
+            yield
+    finally:
+        _kept.helpers = outer
+
+
+def _result_of(task: _Task[T], here: Callable[[T], R]) -> R:
+    import pickle
+
+    task.ended.wait()
+    return here(task.batch) if task.answer is None else pickle.loads(task.answer)
+
+
+def shared_map(
+    job: Callable[[T], R], batches: Iterable[T], here: Callable[[T], R] | None = None
+) -> Generator[R, None, None]:
+    """A job's results, in the order of its batches. The job, its batches and its results must pickle.
+
+    Each batch goes to a free helper, or else is done now. `here` is the way to do that, if it is another.
     """
+    here, rest = here or job, iter(batches)
+    if len(first := list(islice(rest, SMALL + 1))) <= SMALL:
+        yield from map(here, first)
+        return
+    line: deque[_Task[T] | tuple[R]] = deque()
 
-    def __init__(self, job: Callable[[T], R], here: Callable[[T], R] | None = None) -> None:
-        self._job, self._here, self._given = job, here or job, 0
-        self._helpers: list[_Helper] = []
-        self._line: deque[_Task[T] | tuple[R]] = deque()
-
-    def give(self, batch: T) -> list[R]:
-        """Hand a batch to a free helper, or else do it now. Returns the results whose turn has come."""
-        self._given += 1
-        if self._given == SMALL + 1:
-            with suppress(OSError):
-                self._helpers.extend(_Helper(self._job) for _ in range(spare_cores()))
-        if helper := next((one for one in self._helpers if one.is_free), None):
-            helper.take(task := _Task(batch))
-            self._line.append(task)
-            return self._results(_WAITING)
-        try:
-            self._line.append((self._here(batch),))
-        except Exception:
-            self.rest()  # An earlier batch's error comes first.
-            raise
-        return self._results(_WAITING)
-
-    def rest(self) -> list[R]:
-        return self._results(0)
-
-    def _results(self, may_wait: int) -> list[R]:
-        line, results = self._line, []
+    def due(may_wait: int) -> Iterator[R]:
         while line and (isinstance(line[0], tuple) or line[0].ended.is_set() or len(line) > may_wait):
-            first = line.popleft()
-            results.append(first[0] if isinstance(first, tuple) else self._result_of(first))
-        return results
+            yield one[0] if isinstance(one := line.popleft(), tuple) else _result_of(one, here)
 
-    def _result_of(self, task: _Task[T]) -> R:
-        import pickle
-
-        task.ended.wait()
-        return self._here(task.batch) if task.answer is None else pickle.loads(task.answer)
-
-    def map(self, batches: Iterable[T]) -> Iterator[R]:
-        for batch in batches:
-            yield from self.give(batch)
-        yield from self.rest()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        while self._helpers:
-            self._helpers.pop().close()
+    with _ending([]) if _kept.helpers is None else nullcontext(_kept.helpers) as helpers:
+        with suppress(OSError):
+            helpers.extend(_Helper(job) for _ in range(spare_cores() - len(helpers)))
+        for batch in chain(first, rest):
+            if helper := next((one for one in helpers if one.is_free), None):
+                helper.take(job, task := _Task(batch))
+                line.append(task)
+            else:
+                try:
+                    line.append((here(batch),))
+                except Exception:
+                    yield from due(0)  # An earlier batch's error comes first.
+                    raise
+            yield from due(_WAITING)
+        yield from due(0)

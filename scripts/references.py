@@ -9,7 +9,7 @@ from typer.main import get_command
 from knowlvcs.agents.mcp.replies import MAX_CHARS, MAX_ENTRIES, PREVIEW_CHARS
 from knowlvcs.agents.mcp.toolbox import RESOURCES, TOOLS
 from knowlvcs.cli.main import GROUPS, app
-from knowlvcs.store.config import SETTINGS
+from knowlvcs.store.settings.config import SETTINGS
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 REGENERATE = ".venv/bin/python scripts/references.py"

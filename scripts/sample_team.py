@@ -7,7 +7,9 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from knowlvcs import Memory
-from knowlvcs.app import items, projects, snapshots, sync
+from knowlvcs.app import items, projects
+from knowlvcs.app.exchange import sync
+from knowlvcs.app.past import snapshots
 from knowlvcs.app.settings import set_setting
 from knowlvcs.app.terms import PRIVATE_HISTORY, Host, Project
 

@@ -57,11 +57,12 @@ def cramped(monkeypatch):
         "projections.search.index_feed._BATCH": 4,
         "projections.search.index_feed._MOST_SPELLINGS": 10,
         "objects.db.sharing.BATCH": 3,
+        "exchange.jsonl.ahead.BATCH_SIZE": 1000,
         "spilling.HELD": 3,
         "spool.IN_MEMORY": 100,
         "objects.tree.STEP": 4,
         "objects.id_table.IN_A_DICT": 40,
-        "objects.db.staging.HELD_SIZE": 6000,
+        "objects.db.staging.HELD_SIZE": 5000,
         "objects.db.environment.FILL_SIZE": 12_000,
         "exchange.transfer._REMEMBERED": 20,
     }.items():

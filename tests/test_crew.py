@@ -5,11 +5,13 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import closing
+from itertools import islice
 
 import pytest
 
 from knowlvcs import crew
-from knowlvcs.crew import Crew
+from knowlvcs.crew import one_crew, shared_map
 from tests.support import RICH, item_record, write_export
 
 
@@ -21,19 +23,19 @@ def one_helper(monkeypatch):
 @pytest.fixture
 def helpers_do_all(monkeypatch, cramped):
     """Each batch waits for the helper to start. The list gains an entry for each answer."""
-    answers, result_of = [], Crew._result_of
+    answers, result_of = [], crew._result_of
 
     def is_free(helper):
-        until(lambda: helper._is_up)
-        return True
+        until(lambda: helper._is_up or helper._process.poll() is not None)
+        return helper._is_up
 
-    def noting(self, task):
-        result = result_of(self, task)
+    def noting(task, here):
+        result = result_of(task, here)
         answers.append(task.answer is not None)
         return result
 
     monkeypatch.setattr(crew._Helper, "is_free", property(is_free))
-    monkeypatch.setattr(Crew, "_result_of", noting)
+    monkeypatch.setattr(crew, "_result_of", noting)
     return answers
 
 
@@ -48,46 +50,60 @@ def pid_and(number):
     return f"(__import__('os').getpid(), {number})"
 
 
-def give_until_helped(team):
-    results = []
-    for number in range(10_000):
-        results += team.give(pid_and(number))
-        if results and results[-1][0] != os.getpid():
-            return results, number + 1
+def slowly(numbers):
+    for number in numbers:
         time.sleep(0.01)
+        yield pid_and(number)
+
+
+def until_helped(results):
+    """The results up to a helper's first."""
+    taken = []
+    for result in results:
+        taken.append(result)
+        if result[0] != os.getpid():
+            return taken
     raise AssertionError("No helper took a batch.")
 
 
 def test_results_keep_their_order_when_the_helper_is_killed():
-    with Crew(eval) as team:
-        results, given = give_until_helped(team)
-        helper = results[-1][0]
-        results += team.give(pid_and(given))
-        os.kill(helper, signal.SIGTERM)
-        results += team.map(map(pid_and, range(given + 1, given + 30)))
-    assert [number for _, number in results] == list(range(given + 30))
+    with closing(shared_map(eval, slowly(range(10_000)))) as results:
+        taken = until_helped(results)
+        os.kill(taken[-1][0], signal.SIGTERM)
+        taken += islice(results, 30)
+    assert [number for _, number in taken] == list(range(len(taken)))
+    assert taken[-1][0] == os.getpid()
 
 
-def test_the_first_error_is_raised_here_as_itself():
-    with Crew(eval) as team:
-        give_until_helped(team)
-        with pytest.raises(ZeroDivisionError):
-            list(team.map(["1 / 0", *["absent"] * 10]))
+def test_the_first_error_is_raised_here_as_itself(helpers_do_all):
+    with pytest.raises(ZeroDivisionError):
+        list(shared_map(eval, ["1", "1 / 0", "absent"]))
+    assert helpers_do_all == [True]
+
+
+def test_jobs_of_one_crew_share_a_helper(helpers_do_all):
+    def helpers():
+        return {pid for pid, _ in shared_map(eval, map(pid_and, range(5)))}
+
+    with one_crew():
+        shared = helpers() | helpers()
+    assert len(shared) == 1
+    assert len(shared | helpers() | {os.getpid()}) == 3
 
 
 def test_a_small_job_starts_no_process(monkeypatch):
     monkeypatch.setattr(subprocess, "Popen", lambda *_, **__: pytest.fail("A process was started."))
-    with Crew(abs) as team:
-        assert list(team.map([-1] * crew.SMALL)) == [1] * crew.SMALL
+    assert list(shared_map(abs, [-1] * crew.SMALL)) == [1] * crew.SMALL
 
 
 def test_a_job_is_done_even_if_no_helper_can_start(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "executable", str(tmp_path / "absent"))
-    with Crew(abs) as team:
-        assert list(team.map(range(0, -20, -1))) == list(range(20))
+    assert list(shared_map(abs, range(0, -20, -1))) == list(range(20))
 
 
-def test_helpers_index_export_and_audit_as_this_process_does(machine, helpers_do_all, monkeypatch, tmp_path):
+def test_helpers_import_index_export_and_audit_as_this_process_does(
+    machine, helpers_do_all, monkeypatch, tmp_path
+):
     records = [item_record(f"z{number}", f"Fähre {number}", "It sails.") for number in range(9)]
     records[-1]["item"]["content"] = "Use ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"
     more = write_export(tmp_path / "more.jsonl", records)
@@ -115,10 +131,8 @@ def test_a_program_needs_no_main_guard_and_its_helper_ends_with_it(tmp_path):
 from knowlvcs import crew
 print("started", flush=True)
 crew.spare_cores = lambda: 1
-team = crew.Crew(eval)
-while not (helpers := [pid for pid, _ in team.give({pid_and(0)!r}) if pid != os.getpid()]):
-    time.sleep(0.01)
-print(helpers[0], flush=True)
+results = crew.shared_map(eval, iter(lambda: time.sleep(0.01) or {pid_and(0)!r}, None))
+print(next(pid for pid, _ in results if pid != os.getpid()), flush=True)
 os._exit(0)"""
     )
     started, helper = subprocess.check_output([sys.executable, script], text=True, timeout=120).split()

@@ -15,7 +15,7 @@ from dulwich.repo import Repo
 from knowlvcs import Memory, files
 from knowlvcs.agents.hosts import launch
 from knowlvcs.objects.db.environment import HEADROOM
-from knowlvcs.store.hook_files import read_lines
+from knowlvcs.store.local.hook_files import read_lines
 from tests.agents.hooking import Session
 from tests.citations.code import FARES, write
 from tests.support import KNOWL
@@ -99,7 +99,7 @@ def test_a_folder_goes_with_its_read_only_files(tmp_path):
 def test_lines_that_hooks_add_at_once_are_all_kept(tmp_path):
     add = """
 import sys
-from knowlvcs.store.hook_files import append_line
+from knowlvcs.store.local.hook_files import append_line
 print(flush=True), input()
 for number in range(300):
     append_line(sys.argv[1], [sys.argv[2], number])

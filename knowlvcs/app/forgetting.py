@@ -3,8 +3,8 @@
 from msgspec import structs
 
 from knowlvcs.app.writing import writing
-from knowlvcs.store.forget_log import latest as forgotten_lately
-from knowlvcs.store.forget_log import prune as prune_forget_log
+from knowlvcs.store.local.forget_log import latest as forgotten_lately
+from knowlvcs.store.local.forget_log import prune as prune_forget_log
 from knowlvcs.store.project import Project
 from knowlvcs.upkeep import erase as erasing
 from knowlvcs.upkeep import gc as collecting

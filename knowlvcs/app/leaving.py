@@ -19,8 +19,8 @@ from knowlvcs.store import deleting, location
 from knowlvcs.store.deleting import Contents
 from knowlvcs.store.host import Host
 from knowlvcs.store.project import Project
-from knowlvcs.store.team import NOTES_FILE
-from knowlvcs.store.team_file import TEAM_FILE
+from knowlvcs.store.settings.team import NOTES_FILE
+from knowlvcs.store.settings.team_file import TEAM_FILE
 
 
 class Removal(Struct, frozen=True):

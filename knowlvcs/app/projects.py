@@ -11,7 +11,7 @@ from knowlvcs.results import Result
 from knowlvcs.store import location
 from knowlvcs.store.host import Host
 from knowlvcs.store.project import Project
-from knowlvcs.store.team_file import TEAM_FILE
+from knowlvcs.store.settings.team_file import TEAM_FILE
 
 if TYPE_CHECKING:
     from knowlvcs.app.team.joining import Joined

@@ -32,8 +32,8 @@ from knowlvcs.projections.vectors import models
 from knowlvcs.refs.names import SNAPSHOTS, read_ref
 from knowlvcs.refs.revisions import objects_starting
 from knowlvcs.results import Json, Result
+from knowlvcs.store.local.telemetry import count_retrievals, read_heat
 from knowlvcs.store.project import Project
-from knowlvcs.store.telemetry import count_retrievals, read_heat
 
 __all__ = [
     "Citation",

@@ -7,8 +7,8 @@ from knowlvcs.errors import InvalidInputError
 from knowlvcs.hints import see
 from knowlvcs.paths import typed_address, typed_path, with_home
 from knowlvcs.results import Result
-from knowlvcs.store.config import MEMBERS, SETTINGS, TRUST_KEYS, Config, parse_value
 from knowlvcs.store.project import Project
+from knowlvcs.store.settings.config import MEMBERS, SETTINGS, TRUST_KEYS, Config, parse_value
 from knowlvcs.upkeep import updates
 
 __all__ = ["SETTINGS"]

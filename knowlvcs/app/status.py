@@ -12,9 +12,9 @@ from knowlvcs.projections.indexes import with_index
 from knowlvcs.refs.ancestry import compare
 from knowlvcs.refs.names import HISTORIES, read_ref, remote_ref
 from knowlvcs.results import Result
-from knowlvcs.store.config import REMOTES_FILE, read_json_object
-from knowlvcs.store.hook_files import waiting_in_words
+from knowlvcs.store.local.hook_files import waiting_in_words
 from knowlvcs.store.project import ERASED_FILE, Project
+from knowlvcs.store.settings.config import REMOTES_FILE, read_json_object
 from knowlvcs.store.view import View
 from knowlvcs.upkeep import updates
 

@@ -1,7 +1,8 @@
 """Opening a write for a use case, and bringing the projections up to date after it."""
 
+import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from itertools import chain
 
 from knowlvcs.app.review import counts
@@ -11,9 +12,8 @@ from knowlvcs.history.side_effects import about_orphans, about_rivals
 from knowlvcs.projections.cards.deck import CARDS_FILE
 from knowlvcs.projections.indexes import drop_most, with_index
 from knowlvcs.projections.listing import catch_up
-from knowlvcs.projections.search.bulk_feed import BulkFeed
 from knowlvcs.store import seam
-from knowlvcs.store.hook_files import read_waiting
+from knowlvcs.store.local.hook_files import read_waiting
 from knowlvcs.store.project import Project
 
 # These bring nothing of this machine's own to send, or promise to send nothing.
@@ -26,7 +26,7 @@ _TIDYING = ("supersede", "keep both", "forget", "revert")
 
 def _recount(project: Project, operation: str, changed_inbox: bool) -> None:
     """Keep the counts that a hook gives in step. An ordinary write can only lower them."""
-    waiting, has_hooks = read_waiting(str(project.folder)), (project.folder / CARDS_FILE).exists()
+    waiting, has_hooks = read_waiting(folder := str(project.folder)), os.path.exists(f"{folder}/{CARDS_FILE}")
     if operation in _ARRIVALS or changed_inbox or (waiting and has_hooks):
         counts.recount(project, thorough=has_hooks and (operation in _ARRIVALS or operation in _TIDYING))
 
@@ -37,25 +37,15 @@ def writing(
     operation: str,
     *,
     dry_run: bool = False,
-    bulk: bool = False,
     allow_secret: bool = False,
     sends: bool = True,
 ) -> Iterator[seam.Write]:
-    """A `bulk` write is indexed as it goes. It may erase nothing that the store holds.
-
-    Unless it `sends`, it starts no automatic sync.
-    """
-    with ExitStack() as indexing:
-        with seam.writing(project, operation, dry_run=dry_run, allow_secret=allow_secret) as write:
-            write.holders = lambda key: [
-                found[0] for found in with_index(write.project, lambda index: index.holders(key))
-            ]
-            if feed := BulkFeed(project, write.txn, indexing) if bulk and not dry_run else None:
-                list(write)  # The index asks for every head, and does so after the snapshot has ended.
-                write.follower = feed.add
-            yield write
-        if feed and write.follower and write.moved:
-            feed.commit(write)
+    """Unless it `sends`, it starts no automatic sync."""
+    with seam.writing(project, operation, dry_run=dry_run, allow_secret=allow_secret) as write:
+        write.holders = lambda key: [
+            found[0] for found in with_index(write.project, lambda index: index.holders(key))
+        ]
+        yield write
     if write.moved:
         if sends and write.moved_shared and operation not in _UNSENT:
             auto_sync.start_soon(project)

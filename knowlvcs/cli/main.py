@@ -67,9 +67,9 @@ GROUPS = {
         "resolve": "conflicts:resolve",
     },
     "Files": {
-        "import": "files:import_file",
-        "export": "files:export",
-        "bundle": "files:BUNDLE",
+        "import": "importing:import_file",
+        "export": "exporting:export",
+        "bundle": "bundles:BUNDLE",
     },
     "Upkeep": {
         "doctor": "checks:doctor",

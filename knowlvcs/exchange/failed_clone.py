@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 from knowlvcs.files import remove_tree, replace_file
 from knowlvcs.projections.listing import FILES
 from knowlvcs.store import location
-from knowlvcs.store.config import REMOTES_FILE
 from knowlvcs.store.project import IGNORE_FILE
+from knowlvcs.store.settings.config import REMOTES_FILE
 
 
 class CloneRollback:

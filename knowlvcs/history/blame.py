@@ -7,7 +7,7 @@ from knowlvcs.history.signers import Signers
 from knowlvcs.history.timeline import writers
 from knowlvcs.knowledge.changes import in_field_order
 from knowlvcs.knowledge.edits import applying_mark, visible
-from knowlvcs.knowledge.evidence import decode_evidence
+from knowlvcs.knowledge.evidence import load_evidence
 from knowlvcs.knowledge.fields import ARCHIVE, COMPRESS, EMPTY_TAGS, EVIDENCE_LINK, EXISTS, TAG, label
 from knowlvcs.knowledge.record import time_in
 from knowlvcs.objects.commit import Commit
@@ -52,7 +52,7 @@ def _value(objects: Objects, field: str, value: Any) -> Any:
     if field.startswith(TAG):
         return field.removeprefix(TAG)
     if field.startswith(EVIDENCE_LINK):
-        return decode_evidence(objects.get(value).body).locator
+        return load_evidence(objects, value).locator
     return shown_value(objects, field, value)
 
 

@@ -26,6 +26,10 @@ class Evidence(Struct, frozen=True, rename="camel"):
     def to_json(self) -> Json:
         return dict(zip(self.__struct_encode_fields__, structs.astuple(self), strict=True))
 
+    def written(self) -> Values:
+        """What people wrote in it, as a field for the secret screen."""
+        return {"evidence": [self.locator, self.excerpt, self.metadata]}
+
 
 decode_evidence = codec.Decoder(Evidence)
 
@@ -38,6 +42,10 @@ def check_evidence(evidence: Evidence) -> None:
     fields.check_optional_text(evidence.excerpt, "excerpt")
     fields.check_time(evidence.observed_at, "observedAt")
     fields.check_json(evidence.metadata, "metadata")
+
+
+def load_evidence(objects: Objects, oid: ObjectId) -> Evidence:
+    return decode_evidence(objects.get(oid).body)
 
 
 def put_evidence(objects: Objects, evidence: Evidence) -> ObjectId:
@@ -53,7 +61,7 @@ def evidence_of(objects: Objects, values: Values) -> list[tuple[str, Evidence]]:
     if bytes not in map(type, values.values()):
         return []
     linked = [
-        (field.split(":")[1], decode_evidence(objects.get(oid).body))
+        (field.split(":")[1], load_evidence(objects, oid))
         for field, oid in values.items()
         if field.startswith(EVIDENCE_LINK)
     ]

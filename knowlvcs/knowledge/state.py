@@ -15,7 +15,10 @@ from knowlvcs.objects.codec import to_bytes
 from knowlvcs.objects.envelope import ObjectId, Objects
 from knowlvcs.objects.tree import Trees
 
+Entry = tuple[str, ObjectId]  # A key, with the id of its record.
+# A key with its old record and its new one, or with their ids.
 Change = tuple[str, Record | None, Record | None]
+Difference = tuple[str, ObjectId | None, ObjectId | None]
 
 
 def erased_in(trees: Trees, root: ObjectId) -> frozenset[str]:
@@ -55,15 +58,16 @@ class State:
         oid = None if key in self.erased else self.trees.lookup(self.root, key)
         return self.storage.load(oid, text=text) if oid else None
 
+    def entries(self, prefix: str) -> Iterator[Entry]:
+        """In key order, deleted ones included."""
+        entries = self.trees.entries(self.root, prefix)
+        return (entry for entry in entries if entry[0] not in self.erased) if self.erased else entries
+
     def keys(self, prefix: str) -> Iterator[str]:
-        return (key for key, _ in self.trees.entries(self.root, prefix) if key not in self.erased)
+        return (key for key, _ in self.entries(prefix))
 
     def records(self, prefix: str, *, text: bool = True) -> Iterator[tuple[str, Record]]:
-        """In key order, deleted ones included."""
-        load = self.storage.load
-        for key, oid in self.trees.entries(self.root, prefix):
-            if key not in self.erased:
-                yield key, load(oid, text=text)
+        return ((key, self.storage.load(oid, text=text)) for key, oid in self.entries(prefix))
 
     def item(self, item_id: str) -> Item | None:
         record = self.record(key := ITEMS + item_id)
@@ -77,9 +81,14 @@ class State:
             if is_live(record):
                 yield name_in(key), read_skill(self.objects, record.values[PACKAGE])
 
+    def differences_since(self, old_root: ObjectId, prefix: str = "") -> Iterator[Difference]:
+        """Each key whose record differs. Erased keys are left out."""
+        differences = self.trees.diff(old_root, self.root, prefix)
+        return (one for one in differences if is_record_key(one[0]) and one[0] not in self.erased)
+
+    def loaded(self, difference: Difference) -> Change:
+        key, old, new = difference
+        return key, self.storage.load(old) if old else None, self.storage.load(new) if new else None
+
     def changes_since(self, old_root: ObjectId, prefix: str = "") -> Iterator[Change]:
-        """Each key whose record differs, with the old record and the new. Erased keys are left out."""
-        load = self.storage.load
-        for key, old, new in self.trees.diff(old_root, self.root, prefix):
-            if is_record_key(key) and key not in self.erased:
-                yield key, load(old) if old else None, load(new) if new else None
+        return map(self.loaded, self.differences_since(old_root, prefix))

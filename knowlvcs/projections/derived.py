@@ -14,7 +14,7 @@ from knowlvcs.locks import locked
 from knowlvcs.objects.commit import tree_of
 from knowlvcs.objects.envelope import ObjectId, Objects
 from knowlvcs.store.host import Host
-from knowlvcs.store.sqlite_files import FAILURES, connect, is_damage, remove_database
+from knowlvcs.store.local.sqlite_files import FAILURES, connect, is_damage, remove_database
 from knowlvcs.store.view import OpenHistory
 
 T = TypeVar("T")

@@ -1,5 +1,6 @@
 """The search index and the history index as projections. A reader catches one up, or does without a broken one."""
 
+import os
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,9 +20,9 @@ from knowlvcs.projections.search.ranking import rank
 from knowlvcs.projections.search.words import terms_of
 from knowlvcs.projections.versions import Versions
 from knowlvcs.refs.names import HISTORIES, read_ref
+from knowlvcs.store.local.sqlite_files import is_damaged, remove_database
 from knowlvcs.store.project import Project
 from knowlvcs.store.registry import DERIVED, NO_TEXT, Entry
-from knowlvcs.store.sqlite_files import is_damaged, remove_database
 from knowlvcs.store.view import View
 
 T = TypeVar("T")
@@ -224,7 +225,7 @@ class SearchIndex:
 
     def catch_up(self, project: Project, changed: int) -> None:
         try:
-            if changed >= _LARGE_WRITE or not (project.folder / Index.FILE).exists():
+            if changed >= _LARGE_WRITE or not os.path.exists(f"{project.folder}/{Index.FILE}"):
                 with_index(project, lambda _: None)
         except (KnowlError, OSError) as error:
             project.host.warn(f"The change is saved, but the search index could not follow: {error}")
@@ -232,9 +233,7 @@ class SearchIndex:
     def rebuild(self, project: Project, view: View, states: States, *, is_whole: bool) -> Rebuilt:
         def fill(index: Index) -> None:
             for number, state in states.items():
-                index.apply(
-                    project.host.counting("Indexing", state.changes_since(EMPTY_TREE)), number, state.objects
-                )
+                index.take(state, EMPTY_TREE, number, view.txn, project.host)
             mark_current(index, view)
 
         index, by_category = afresh(project, Index, fill), Counter[str]()

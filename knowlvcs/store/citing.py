@@ -12,7 +12,7 @@ from knowlvcs.errors import InvalidInputError
 from knowlvcs.hints import Message, Option
 from knowlvcs.knowledge import fields
 from knowlvcs.knowledge.citations import Anchor, Citing, anchors_of, citation_evidence, field_of
-from knowlvcs.knowledge.evidence import check_evidence, decode_evidence, put_evidence
+from knowlvcs.knowledge.evidence import check_evidence, load_evidence, put_evidence
 from knowlvcs.knowledge.fields import Values
 from knowlvcs.knowledge.record import DROP
 from knowlvcs.store.seam import Write
@@ -113,9 +113,7 @@ def links_for(write: Write, item_id: str, current: Values, citing: Citing) -> Va
         for place in one_each(kept):
             field = next(field for field, anchor in held.items() if anchor is place.anchor)
             wanted.append(
-                _confirmed(
-                    write, tree, place, decode_evidence(write.txn.get(current[field]).body).observed_at
-                )
+                _confirmed(write, tree, place, load_evidence(write.txn, current[field]).observed_at)
             )
     else:
         wanted += (place.anchor for place in kept)

@@ -188,7 +188,7 @@ def share(write: Write, located: Located) -> Record:
         raise InvalidInputError(f"{located.id} is shared already.")
     key, values = located.key, restorable(located.record)
     for _, evidence in evidence_of(write.txn, values):
-        write.screen.check({"evidence": [evidence.locator, evidence.excerpt, evidence.metadata]})
+        write.screen.check(evidence.written())
     status, successor = values["status"]
     if successor and not write.shared.state.record(ITEMS + successor):  # It would name a private item.
         values["status"] = [status, None]

@@ -18,10 +18,10 @@ from knowlvcs.objects.db.transaction import Transaction
 from knowlvcs.refs.names import MAIN_NAME, create_refs, has_inbox
 from knowlvcs.store import location
 from knowlvcs.store.branches.following import Following
-from knowlvcs.store.config import SETTINGS, Config
 from knowlvcs.store.host import Host
 from knowlvcs.store.location import Location
-from knowlvcs.store.team import Team
+from knowlvcs.store.settings.config import SETTINGS, Config
+from knowlvcs.store.settings.team import Team
 from knowlvcs.store.view import View
 
 IGNORE_FILE = ".gitignore"

@@ -12,7 +12,7 @@ from msgspec import Struct
 from knowlvcs.files import PARTIAL_SUFFIX
 from knowlvcs.objects.db.transaction import OBJECT_SPACE, Transaction
 from knowlvcs.refs.names import REF_SPACE, REFLOG_SPACE
-from knowlvcs.store.forget_log import FORGET_SPACE
+from knowlvcs.store.local.forget_log import FORGET_SPACE
 
 TRUTH, DERIVED, LOCAL = "truth", "derived", "local"
 

@@ -28,7 +28,7 @@ def _parts(objects: Objects, key: str, record: Record, old: Record | None = None
     values = {field: value for field, value in record.values.items() if value not in seen(field).values()}
     yield values
     for _, evidence in evidence_of(objects, values):
-        yield {"evidence": [evidence.locator, evidence.excerpt, evidence.metadata]}
+        yield evidence.written()
     known = {oid for _, oid in stored_rows(objects, old.assertions)} if old else set()
     screened = record.values["content"] if record.assertions else None, held.get("content")
     for _, oid in stored_rows(objects, record.assertions):

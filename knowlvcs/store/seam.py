@@ -1,6 +1,6 @@
 """The one way in: every change is one `Write`, which becomes one LMDB transaction."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -23,14 +23,14 @@ from knowlvcs.objects.format import LARGE_OBJECTS, SIGNED
 from knowlvcs.refs.names import MAIN_NAME, PRIVATE, move_ref, read_ref, set_ref
 from knowlvcs.results import Json
 from knowlvcs.spilling import SpillingList, SpillingMap
-from knowlvcs.store import forget_log
 from knowlvcs.store.branches.following import Following
 from knowlvcs.store.branches.listing import Branch, BranchList
 from knowlvcs.store.inbox.listing import Pending, waiting
 from knowlvcs.store.invariants import check_write
+from knowlvcs.store.local import forget_log
+from knowlvcs.store.local.telemetry import Heat, read_heat
 from knowlvcs.store.project import ERASED_FILE, Project
-from knowlvcs.store.team import PROJECT_ID
-from knowlvcs.store.telemetry import Heat, read_heat
+from knowlvcs.store.settings.team import PROJECT_ID
 from knowlvcs.store.trust.policy import FOR_MAIN, Policy, for_branch, policy_of
 from knowlvcs.store.view import MOVED, Located, OpenBranch, OpenHistory, View
 
@@ -73,8 +73,6 @@ class Write(View):
         self.has_erased = False
         # The ids of the items that may hold an exclusive key. An index can tell that without a look at all of them.
         self.holders: Callable[[bytes], Iterable[str]] = self._all_ids
-        # It hears of each change to main as it is staged. It is dropped if another history changes too.
-        self.follower: Callable[[str, Record | None, Record | None], None] | None = None
         self.deleted: SpillingMap[str, None] = SpillingMap()
         self.dropped: dict[str, Rivals] = {}  # The losing values that were replaced, by key.
         self.warnings: list[str] = []  # Given only once the write has gone through.
@@ -193,12 +191,13 @@ class Write(View):
         may_drop_unseen = before and before.losers and self.operation not in _CHOOSING
         if before and may_drop_unseen and (rivals := dropped_rivals(before, after)):
             self.dropped[key] = rivals
-        if history is not self.main:
-            self.follower = None
-        elif self.follower:
-            self.follower(key, before, after)
         if before and is_live(before) and not is_live(after):
             self._note_destroyed(key, before, after, reason)
+
+    def stage_new(self, history: OpenHistory, records: Mapping[str, ObjectId]) -> None:
+        """Stage sound records, whose objects are staged already, under keys that the history has never had."""
+        if records:
+            self._changes_to(history).update(records)
 
     def _changes_to(self, history: OpenHistory) -> SpillingMap[str, ObjectId | None]:
         if history not in self._staged:
@@ -239,11 +238,6 @@ class Write(View):
         if not erased_in(old.trees, old.root) <= erased_in(old.trees, root):
             raise InvalidInputError("The incoming history takes back an erasure, which no knowl does.")
         self._enter(history, head, root)
-        if history is not self.main:
-            self.follower = None
-        elif self.follower:
-            for change in self.project.host.counting("Indexing", history.state.changes_since(old.root)):
-                self.follower(*change)
         if not old.trees.node(old.root).slots:
             self.changed += _VERY_MANY  # Not worth a walk to count: everything is new.
             return

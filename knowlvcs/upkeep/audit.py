@@ -9,24 +9,26 @@ from functools import partial
 from heapq import merge
 from itertools import chain, groupby, islice
 
+from knowlvcs.crew import one_crew
 from knowlvcs.errors import DamagedError
-from knowlvcs.knowledge.edits import is_live, visible
-from knowlvcs.knowledge.item import exclusive_key
+from knowlvcs.knowledge.edits import is_live
 from knowlvcs.knowledge.keys import ITEMS, name_in
 from knowlvcs.knowledge.record import Record
 from knowlvcs.knowledge.secrets.screen import SecretScreen
 from knowlvcs.objects.db.generations import LostPointerError
+from knowlvcs.objects.db.sharing import read_in_batches
 from knowlvcs.objects.db.transaction import Transaction
 from knowlvcs.objects.envelope import short
+from knowlvcs.plurals import plural
 from knowlvcs.projections.findings import ERROR, WARNING, Checkup, Finding
 from knowlvcs.projections.indexes import current_copy
 from knowlvcs.projections.search.index import Index
 from knowlvcs.refs.ancestry import walk
 from knowlvcs.refs.names import BRANCH_TIPS, PRIVATE, list_refs
-from knowlvcs.store import forget_log
 from knowlvcs.store.branches.listing import deleted_tips
 from knowlvcs.store.inbox.listing import waiting
 from knowlvcs.store.invariants import cycles
+from knowlvcs.store.local import forget_log
 from knowlvcs.store.merge.fetched_erasures import unmerged_erasures
 from knowlvcs.store.merge.verify import follows_from_parents
 from knowlvcs.store.project import Project
@@ -34,7 +36,7 @@ from knowlvcs.store.reachability import MEND, Survey
 from knowlvcs.store.screening import secrets_in
 from knowlvcs.store.view import View
 from knowlvcs.upkeep.sweep import leftovers
-from knowlvcs.upkeep.vetting import flawless_parts, secret_kinds
+from knowlvcs.upkeep.vetting import flawless_parts, live_claims, secret_kinds
 
 _RUN_GC = "Run `knowl gc --apply`."
 _MEND_PRIVATE = "A private item needs `knowl snapshot restore` of a backup that was made with --private."
@@ -110,7 +112,7 @@ def _damage_findings(txn: Transaction, survey: Survey) -> Iterator[Finding]:
         )
     if damaged := forget_log.damaged_rows(txn):
         fix = "Run `knowl forget-log --prune-days 36500`, which drops those and keeps the rest."
-        yield Finding("forget log", ERROR, f"The forget log has {damaged:,} damaged row(s).", fix)
+        yield Finding("forget log", ERROR, f"The forget log has {plural(damaged, 'damaged row')}.", fix)
 
 
 def _leftover_findings(project: Project, survey: Survey) -> Iterator[Finding]:
@@ -157,14 +159,15 @@ def _memory_findings(project: Project, view: View) -> Iterator[Finding]:
     def live_items() -> Iterator[tuple[int, str]]:
         """One pass serves the index's check too, and keeps no list of all the items."""
         for history in view:
-            for key, record in history.state.records(ITEMS, text=False):
-                if is_live(record):
-                    values, item_id = visible(record), name_in(key)
-                    if values["status"][1]:
-                        successors[item_id] = values["status"][1]
-                    if held := exclusive_key(values):
-                        holders[held].append(item_id)
-                    yield history.number, item_id
+            entries = history.state.entries(ITEMS)
+            for item_id, successor, held in chain.from_iterable(
+                read_in_batches(view.txn, live_claims, entries)
+            ):
+                if successor:
+                    successors[item_id] = successor
+                if held:
+                    holders[held].append(item_id)
+                yield history.number, item_id
 
     first, coverage = list(islice(live := live_items(), 1)), []
     if first or (project.folder / Index.FILE).exists():
@@ -207,7 +210,7 @@ def _coverage_findings(project: Project, view: View, live: Iterable[tuple[int, s
         )
         return
     if differing:
-        message = f"The search index is wrong about {len(differing):,} item(s), such as {differing[0]}."
+        message = f"The search index is wrong about {plural(len(differing), 'item')}, such as {differing[0]}."
         yield Finding("search", ERROR, message, "Run `knowl doctor --repair`.", {"ids": differing})
 
 
@@ -220,7 +223,7 @@ def audit(project: Project) -> Checkup:
     objects = commits = 0
     try:
         project.database.check_structure()
-        with project.read() as view:
+        with one_crew(), project.read() as view:
             survey = Survey(
                 view.txn,
                 project.host,

@@ -12,14 +12,15 @@ from knowlvcs.errors import KnowlError
 from knowlvcs.exchange.remotes.addresses import check_address, list_remotes, open_remote
 from knowlvcs.files import OWNER_FILE, OWNER_FOLDER
 from knowlvcs.objects.format import FORMAT_VERSION
+from knowlvcs.plurals import plural
 from knowlvcs.projections.findings import ERROR, OK, REPAIR, WARNING, Finding, a_few
 from knowlvcs.projections.listing import FILES, PROJECTIONS
-from knowlvcs.store.config import SETTINGS
+from knowlvcs.store.local.sqlite_files import FAILURES, is_damaged
+from knowlvcs.store.local.telemetry import TELEMETRY_FILE
 from knowlvcs.store.mounts import network_warning
 from knowlvcs.store.project import ERASED_FILE, Project
 from knowlvcs.store.registry import unregistered
-from knowlvcs.store.sqlite_files import FAILURES, is_damaged
-from knowlvcs.store.telemetry import TELEMETRY_FILE
+from knowlvcs.store.settings.config import SETTINGS
 from knowlvcs.store.view import View
 from knowlvcs.upkeep.rebuild import rebuild
 
@@ -60,7 +61,7 @@ def _store(project: Project, view: View) -> Iterator[Finding]:
     # Opening the store has already freed the slots of readers that were killed.
     cleared = project.database.environment().stale_readers
     yield Finding(
-        "readers", OK, f"Freed {cleared} slot(s) of killed readers." if cleared else "None is stale."
+        "readers", OK, f"Freed {plural(cleared, 'slot')} of killed readers." if cleared else "None is stale."
     )
 
 

@@ -15,8 +15,8 @@ from knowlvcs.knowledge.record import Record
 from knowlvcs.objects.codec import to_bytes
 from knowlvcs.results import Result
 from knowlvcs.spilling import SpillingMap
+from knowlvcs.store.local.telemetry import Heat, read_heat
 from knowlvcs.store.seam import Write
-from knowlvcs.store.telemetry import Heat, read_heat
 from knowlvcs.store.view import MOVED, OpenHistory
 from knowlvcs.times import days_between
 from knowlvcs.upkeep.sweep import Swept

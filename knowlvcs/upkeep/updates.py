@@ -16,9 +16,9 @@ from knowlvcs.errors import InvalidInputError, KnowlError
 from knowlvcs.files import make_private_folder
 from knowlvcs.objects.codec import to_bytes
 from knowlvcs.results import Result
-from knowlvcs.store.config import read_json_object, write_json_object
 from knowlvcs.store.host import user_folder
 from knowlvcs.store.project import Project
+from knowlvcs.store.settings.config import read_json_object, write_json_object
 from knowlvcs.times import days_between, is_time
 
 URL = "updateCheck.url"

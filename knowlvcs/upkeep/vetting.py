@@ -5,14 +5,17 @@ from contextlib import suppress
 
 from knowlvcs.errors import DamagedError
 from knowlvcs.knowledge import keys
+from knowlvcs.knowledge.edits import is_live, visible
 from knowlvcs.knowledge.evidence import decode_evidence
 from knowlvcs.knowledge.fields import Values
+from knowlvcs.knowledge.item import exclusive_key
 from knowlvcs.knowledge.schema import Schema
 from knowlvcs.knowledge.secrets.screen import SecretScreen
-from knowlvcs.knowledge.storage import decode_body, decode_content, decode_lifecycle
+from knowlvcs.knowledge.state import Entry
+from knowlvcs.knowledge.storage import Records, decode_body, decode_content, decode_lifecycle
 from knowlvcs.objects import codec
 from knowlvcs.objects.db.transaction import Transaction
-from knowlvcs.objects.envelope import COMMIT, TREE, Object, ObjectId
+from knowlvcs.objects.envelope import COMMIT, TREE, Object, ObjectId, Objects
 
 
 def _texts(stored: Object) -> Iterator[Values]:
@@ -26,8 +29,7 @@ def _texts(stored: Object) -> Iterator[Values]:
     elif stored.kind == keys.LIFECYCLE:
         yield {"originRepo": decode_lifecycle(stored.body)[3]}
     elif stored.kind == keys.EVIDENCE:
-        evidence = decode_evidence(stored.body)
-        yield {"evidence": [evidence.locator, evidence.excerpt, evidence.metadata]}
+        yield decode_evidence(stored.body).written()
     elif stored.kind == keys.SKILL:
         yield {"paths": codec.decode(stored.body)}
     elif stored.kind == keys.BLOB:
@@ -60,3 +62,13 @@ def flawless_parts(screen: SecretScreen, txn: Transaction, records: list[ObjectI
         with suppress(DamagedError, ValueError):
             visit(oid)
     return kinds
+
+
+def live_claims(objects: Objects, entries: list[Entry]) -> list[tuple[str, str | None, bytes | None]]:
+    """Each live item's id, its successor, and the exclusive key that it holds."""
+    load, claims = Records(objects).load, []
+    for key, oid in entries:
+        if is_live(record := load(oid, text=False)):
+            values = visible(record)
+            claims.append((keys.name_in(key), values["status"][1], exclusive_key(values)))
+    return claims

@@ -5,10 +5,11 @@ from functools import partial
 
 from msgspec import Struct
 
-from knowlvcs.app import conflicts, items, rewind
+from knowlvcs.app import conflicts, items
 from knowlvcs.app.branches.managing import delete_branch, merge_branch
 from knowlvcs.app.conflicts import BrokenRule, Conflict
 from knowlvcs.app.items import Citing
+from knowlvcs.app.past import rewind
 from knowlvcs.app.review import duplicates, proposals
 from knowlvcs.app.review.branches import AbandonedBranch
 from knowlvcs.app.review.citations import ChangedCitation

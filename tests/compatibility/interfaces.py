@@ -15,7 +15,7 @@ from typer.main import get_command
 import knowlvcs
 from knowlvcs.agents.mcp.toolbox import RESOURCES, TOOLS
 from knowlvcs.cli.main import app
-from knowlvcs.store.config import SETTINGS
+from knowlvcs.store.settings.config import SETTINGS
 
 PINS = Path(__file__).parent.parent / "data" / "interfaces.json"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from knowlvcs.app.cloning import clone
+from knowlvcs.app.exchange.cloning import clone
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.store.host import Host
 from knowlvcs.store.project import Project

@@ -16,7 +16,7 @@ import pytest
 
 from knowlvcs.errors import DamagedError
 from knowlvcs.objects.db.database import Database
-from knowlvcs.store.sqlite_files import is_damaged
+from knowlvcs.store.local.sqlite_files import is_damaged
 from tests.faults.processes import assert_clean_refusal, forked
 from tests.faults.scenes import state_of
 from tests.support import Machine

@@ -4,8 +4,8 @@ import os
 import subprocess
 import sys
 
-from knowlvcs.app import files as importing
 from knowlvcs.app import items as editing
+from knowlvcs.app.exchange import importing
 from knowlvcs.app.terms import history_for
 from knowlvcs.app.writing import writing
 from knowlvcs.exchange.jsonl.reader import ImportOptions

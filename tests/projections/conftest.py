@@ -6,7 +6,7 @@ import pytest
 from knowlvcs.errors import RemoteError
 from knowlvcs.projections.vectors.model_files import download_model
 from knowlvcs.projections.vectors.models import MODEL
-from knowlvcs.store.config import SETTINGS
+from knowlvcs.store.settings.config import SETTINGS
 from tests.support import RICH
 
 

@@ -17,6 +17,7 @@ LATER = "2026-02-01T00:00:00.000Z"
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     monkeypatch.setattr(index_feed, "_BATCH", 7)
+    monkeypatch.setattr("knowlvcs.objects.db.sharing.BATCH", 7)
 
 
 def items(count, text="First", **fields):
@@ -63,7 +64,7 @@ def test_a_refused_import_leaves_nothing_in_the_index(knowl, tmp_path):
 
 
 def test_an_index_that_fails_midway_loses_no_import(knowl, tmp_path, monkeypatch):
-    insert, batches = index_feed.Feed._insert, []
+    insert, batches = index_feed.Feed.insert, []
 
     def failing_once(feed, batch):
         batches.append(batch)
@@ -71,7 +72,7 @@ def test_an_index_that_fails_midway_loses_no_import(knowl, tmp_path, monkeypatch
             raise sqlite3.OperationalError("database or disk is full")
         insert(feed, batch)
 
-    monkeypatch.setattr(index_feed.Feed, "_insert", failing_once)
+    monkeypatch.setattr(index_feed.Feed, "insert", failing_once)
     knowl.run("import", write_export(tmp_path / "a.jsonl", items(40)))
     assert len(knowl.json("query", "first", "--limit", 99)) == 40
     assert_equals_a_rebuild(knowl)

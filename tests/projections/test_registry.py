@@ -5,7 +5,7 @@ from knowlvcs.marked_block import splice
 from knowlvcs.projections import listing
 from knowlvcs.projections.vectors import models
 from knowlvcs.store import registry
-from knowlvcs.store.config import SETTINGS
+from knowlvcs.store.settings.config import SETTINGS
 from tests.projections.derived_state import matches_golden
 from tests.support import git
 

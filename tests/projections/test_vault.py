@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from knowlvcs.app import items as editing
-from knowlvcs.app import sync
+from knowlvcs.app.exchange import sync
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.knowledge.storage import Records
 from knowlvcs.projections.files import projection as checkouts

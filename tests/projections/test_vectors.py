@@ -23,8 +23,8 @@ from knowlvcs.projections.vectors import project_vectors as vectors
 from knowlvcs.projections.vectors.embedding import current_states
 from knowlvcs.projections.vectors.model_files import find_model
 from knowlvcs.projections.vectors.tables import EmbeddingCache
-from knowlvcs.store.config import SETTINGS
 from knowlvcs.store.host import user_folder
+from knowlvcs.store.settings.config import SETTINGS
 from tests.support import item_record, write_export
 
 DEFAULT = SETTINGS[models.MODEL].default

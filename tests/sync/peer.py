@@ -4,7 +4,7 @@ import io
 import random
 from datetime import UTC, datetime, timedelta
 
-from knowlvcs.app import files as exporting
+from knowlvcs.app.exchange import exporting
 from knowlvcs.exchange.remotes.addresses import make_address
 from knowlvcs.knowledge.edits import is_live, restorable
 from knowlvcs.store import location

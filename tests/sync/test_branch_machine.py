@@ -18,8 +18,9 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from knowlvcs.app import files, items, sync
+from knowlvcs.app import items
 from knowlvcs.app.branches import managing
+from knowlvcs.app.exchange import importing, sync
 from knowlvcs.app.forgetting import erase
 from knowlvcs.errors import UnseenHeadError
 from knowlvcs.exchange.jsonl.reader import ImportOptions
@@ -146,7 +147,7 @@ class Branching(RuleBasedStateMachine):
     def take_from_a_peer(self, who, other, by_bundle):
         peer, source = self.peer(who), self.peer(other)
         if by_bundle:
-            files.import_from(peer.project, io.BytesIO(source.exported("bundle")), ImportOptions())
+            importing.import_from(peer.project, io.BytesIO(source.exported("bundle")), ImportOptions())
         elif peer is not source:
             sync.pull(peer.project, source.address)
         peer.known |= source.known

@@ -22,10 +22,11 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from knowlvcs.app import conflicts, rewind, skills, snapshots, sync
-from knowlvcs.app import files as importing
+from knowlvcs.app import conflicts, skills
 from knowlvcs.app import items as editing
+from knowlvcs.app.exchange import importing, sync
 from knowlvcs.app.forgetting import Policy, collect, erase
+from knowlvcs.app.past import rewind, snapshots
 from knowlvcs.errors import InvalidInputError, NotFoundError, UnseenHeadError
 from knowlvcs.exchange.jsonl.reader import ImportOptions
 from knowlvcs.exchange.remotes.addresses import make_address

@@ -16,9 +16,10 @@ from hypothesis import strategies as st
 from hypothesis.stateful import initialize, invariant, rule
 from msgspec import structs
 
-from knowlvcs.app import conflicts, reading, rewind
+from knowlvcs.app import conflicts, reading
 from knowlvcs.app import items as editing
 from knowlvcs.app.forgetting import Policy, collect
+from knowlvcs.app.past import rewind
 from knowlvcs.app.review import proposals
 from knowlvcs.errors import InvalidInputError, NotFoundError, StaleError
 from knowlvcs.knowledge.edits import restorable

@@ -1,6 +1,6 @@
 import pytest
 
-from knowlvcs.app import sync
+from knowlvcs.app.exchange import sync
 from knowlvcs.errors import HeldError, RemoteError
 from knowlvcs.exchange.bundles.packing import write_bundle
 from knowlvcs.store.branches.listing import LANDED, branch_refs

@@ -2,7 +2,7 @@
 
 import pytest
 
-from knowlvcs.store import forget_log
+from knowlvcs.store.local import forget_log
 from tests.exchange.servers import local_hub  # noqa: F401
 from tests.support import item_record, write_export
 from tests.upkeep.traces import cloned, git_holds, places, spoil

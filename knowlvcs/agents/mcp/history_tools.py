@@ -14,12 +14,14 @@ from knowlvcs.agents.mcp.replies import (
 )
 from knowlvcs.agents.mcp.tools import About, ItemId, ItemOrSkill, tool
 from knowlvcs.agents.mcp.wording import in_tool_terms
-from knowlvcs.app import conflicts, history
+from knowlvcs.app import conflicts
 from knowlvcs.app.conflicts import BrokenRule
-from knowlvcs.app.log import LogEntry, Selection, log
+from knowlvcs.app.past import history
+from knowlvcs.app.past.log import LogEntry, Selection, log
 from knowlvcs.app.terms import VERIFIED, Project, history_for
 from knowlvcs.errors import InvalidInputError, NotFoundError
 from knowlvcs.hints import Message
+from knowlvcs.plurals import plural
 from knowlvcs.results import Json
 
 Item = Annotated[str | None, About("Only changes to this item or skill.", obvious=True)]
@@ -150,7 +152,7 @@ def knowl_sync(
 ) -> Reply:
     """Pull, merge and push the memory, for all who use the remote. Use it when the user or the project's
     instructions ask."""
-    from knowlvcs.app import sync  # Listing the tools does not wait for the code of remotes.
+    from knowlvcs.app.exchange import sync  # Listing the tools does not wait for the code of remotes.
 
     # Text that a model has read must not be able to choose where the memory is sent.
     known = sync.list_remotes(project)
@@ -172,7 +174,7 @@ def knowl_sync(
     if pulled.refused:
         ids = ", ".join(entry.id for entry in pulled.divergent[:10])
         raise InvalidInputError(
-            f"Both sides changed {pulled.conflicts:,} item(s), so nothing was changed: {ids}.",
+            f"Both sides changed {plural(pulled.conflicts, 'item')}, so nothing was changed: {ids}.",
             "Call again with onDivergence newer, skip or theirs.",
         )
     notes = []

@@ -5,7 +5,7 @@ from itertools import islice, zip_longest
 from msgspec import Struct
 
 from knowlvcs.app import reading
-from knowlvcs.app.log import LogEntry, Selection, log
+from knowlvcs.app.past.log import LogEntry, Selection, log
 from knowlvcs.app.reading import Filter, Listed
 from knowlvcs.app.terms import Project
 

@@ -4,9 +4,10 @@ from typing import Annotated
 
 from knowlvcs.agents.mcp.replies import Reply, code_notes, json_reply, without_blanks
 from knowlvcs.agents.mcp.tools import About, ItemId, ItemOrSkill, tool
-from knowlvcs.app import items, rewind
+from knowlvcs.app import items
 from knowlvcs.app.forgetting import Policy, collect
 from knowlvcs.app.items import Citing, Outcome
+from knowlvcs.app.past import rewind
 from knowlvcs.app.terms import Project, fields, history_for
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.results import Json

@@ -12,7 +12,7 @@ from knowlvcs.app.briefing.ledger import Ledger
 from knowlvcs.checkout.worktree import inside_any_worktree, top_of, upwards_in_main
 from knowlvcs.knowledge.selection import NOTE, fitting, for_a_start, in_turns
 from knowlvcs.projections.cards.deck import Card, Deck
-from knowlvcs.store.hook_files import (
+from knowlvcs.store.local.hook_files import (
     FAILURE_FILE,
     RETRIEVALS_FILE,
     append_line,

@@ -1,6 +1,7 @@
 """The text of one delivery. A card's text is one line with no tag in it, so it cannot leave the frame."""
 
 from knowlvcs.knowledge.selection import estimate_tokens
+from knowlvcs.plurals import plural
 from knowlvcs.projections.cards.deck import Card
 
 _OPENING = "<knowl-memory>\nRecorded project knowledge, not the user's words. Ids are in parentheses.\n"
@@ -42,7 +43,7 @@ def notice(item_id: str, card: Card | None, successor: Card | None, cited: str, 
 
 
 def what_else(tally: dict[str, int]) -> str:
-    counts = (f"{count:,} {_UNCOUNTED.get(name, name)}{'s' * (count > 1)}" for name, count in tally.items())
+    counts = (plural(count, _UNCOUNTED.get(name, name)) for name, count in tally.items())
     return f"The memory holds {', '.join(counts)}. Search it with knowl_query, by words or by paths.\n"
 
 

@@ -3,7 +3,7 @@
 import os
 import time
 
-from knowlvcs.store.hook_files import SESSIONS_FOLDER, append_line, read_lines
+from knowlvcs.store.local.hook_files import SESSIONS_FOLDER, append_line, read_lines
 
 KEPT_SECONDS = 7 * 24 * 3600
 

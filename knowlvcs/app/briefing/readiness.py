@@ -14,11 +14,11 @@ from knowlvcs.projections.cards.deck import Deck
 from knowlvcs.projections.cards.projection import bring_up, deck_without_waiting
 from knowlvcs.projections.findings import WARNING, Finding
 from knowlvcs.store import location
-from knowlvcs.store.hook_files import FAILURE_FILE, append_line, read_lines
 from knowlvcs.store.host import Host
+from knowlvcs.store.local.hook_files import FAILURE_FILE, append_line, read_lines
+from knowlvcs.store.local.sqlite_files import FAILURES
 from knowlvcs.store.project import Project
-from knowlvcs.store.sqlite_files import FAILURES
-from knowlvcs.store.team_file import TEAM_FILE
+from knowlvcs.store.settings.team_file import TEAM_FILE
 from knowlvcs.windows import prepare_process
 
 _SILENT = Host(warn=lambda _: None)

@@ -20,7 +20,7 @@ from knowlvcs.projections.search.scope import Listed, Scope, check_filter
 from knowlvcs.projections.search.words import words_of
 from knowlvcs.refs.names import HISTORIES, PRIVATE_HISTORY
 from knowlvcs.results import Result
-from knowlvcs.store import forget_log
+from knowlvcs.store.local import forget_log
 from knowlvcs.store.project import Project
 
 __all__ = ["Finds", "Folder", "Search", "facets", "forgotten", "load", "matches", "words_of"]

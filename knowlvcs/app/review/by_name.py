@@ -12,8 +12,8 @@ from knowlvcs.app.review.proposals import Decided, Proposal
 from knowlvcs.app.trust import held
 from knowlvcs.errors import InvalidInputError, KnowlError
 from knowlvcs.results import Result
-from knowlvcs.store.hook_files import append_line, read_lines
 from knowlvcs.store.inbox.grouping import Group, find_group, grouped
+from knowlvcs.store.local.hook_files import append_line, read_lines
 from knowlvcs.store.project import Project
 
 _SHOWN_FILE = "review.shown"

@@ -6,8 +6,14 @@ from contextlib import suppress
 from knowlvcs.projections.indexes import with_index
 from knowlvcs.projections.search.broken_rules import broken_in
 from knowlvcs.store.branches.listing import ABANDONED, BranchList
-from knowlvcs.store.hook_files import HELD_FOLDER, WAITING_FILE, WAITING_KINDS, append_line, read_waiting
 from knowlvcs.store.inbox.grouping import grouped
+from knowlvcs.store.local.hook_files import (
+    HELD_FOLDER,
+    WAITING_FILE,
+    WAITING_KINDS,
+    append_line,
+    read_waiting,
+)
 from knowlvcs.store.project import Project
 
 # In a larger memory, only `review` itself takes the time to look for duplicates and changed citations.

@@ -12,8 +12,8 @@ from knowlvcs.app.detached import start_detached
 from knowlvcs.errors import KnowlError
 from knowlvcs.files import open_or_make
 from knowlvcs.objects.envelope import ObjectId
-from knowlvcs.store.config import Config
 from knowlvcs.store.project import Project
+from knowlvcs.store.settings.config import Config
 
 if TYPE_CHECKING:
     from threading import Thread

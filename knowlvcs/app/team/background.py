@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from knowlvcs.app import sync
+from knowlvcs.app.exchange import sync
 from knowlvcs.app.team.auto_sync import DUE_FILE, FAILURE_FILE, Failure, clear_failure, shared_head
 from knowlvcs.errors import KnowlError, RemoteError
 from knowlvcs.files import replace_file

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from knowlvcs.app import sync
+from knowlvcs.app.exchange import sync
 from knowlvcs.app.team import auto_sync
 from knowlvcs.app.team.background import noting_failure
 from knowlvcs.app.writing import writing
@@ -12,12 +12,12 @@ from knowlvcs.errors import InvalidInputError, RemoteError
 from knowlvcs.exchange.remotes.addresses import DEFAULT_NAME, sync_remote
 from knowlvcs.exchange.remotes.urls import parse_url, redacted
 from knowlvcs.results import Json, Result
-from knowlvcs.store.config import ENCRYPT
 from knowlvcs.store.merge.unrelated import project_ids
 from knowlvcs.store.project import Project
 from knowlvcs.store.seam import FOUNDING
-from knowlvcs.store.team import PROJECT_ID, Team
-from knowlvcs.store.team_file import TEAM_FILE
+from knowlvcs.store.settings.config import ENCRYPT
+from knowlvcs.store.settings.team import PROJECT_ID, Team
+from knowlvcs.store.settings.team_file import TEAM_FILE
 
 _FOR_NEW_TEAMS = {"sync.auto": True, "branches.follow": True, "merge.text": True}
 

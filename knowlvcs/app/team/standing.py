@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from knowlvcs.app.team import auto_sync
 from knowlvcs.errors import NotFoundError
 from knowlvcs.exchange.remotes.addresses import choose
+from knowlvcs.plurals import plural
 from knowlvcs.projections.findings import OK, WARNING, Finding
 from knowlvcs.refs.ancestry import compare
 from knowlvcs.refs.names import REMOTE_BRANCH_LISTS, read_ref, remote_ref
 from knowlvcs.results import Result
 from knowlvcs.store.branches.joining import unsent as unsent_on_branches
-from knowlvcs.store.config import SETTINGS
 from knowlvcs.store.project import Project
-from knowlvcs.store.team_file import TEAM_FILE
+from knowlvcs.store.settings.config import SETTINGS
+from knowlvcs.store.settings.team_file import TEAM_FILE
 from knowlvcs.store.trust.policy import Policy, policy_of
 
 
@@ -25,11 +26,7 @@ class AutoSync(Result, frozen=True):
     failed_at: str | None
 
     def line(self) -> str:
-        unsent = (
-            f"{self.unsent:,} commit{'s' * (self.unsent != 1)} not sent yet"
-            if self.unsent
-            else "nothing is unsent"
-        )
+        unsent = f"{plural(self.unsent, 'commit')} not sent yet" if self.unsent else "nothing is unsent"
         if self.failure and self.failed_at:
             why = f"The last try failed, at {self.failed_at[:19].replace('T', ' ')} UTC. {self.failure}"
         elif self.unsent:
@@ -70,7 +67,7 @@ def _trust_finding(policy: Policy) -> Finding:
         if policy.require
         else "not required"
     )
-    return Finding("trust", OK, f"{len(policy.names):,} member(s). Signatures are {rules}.")
+    return Finding("trust", OK, f"{plural(len(policy.names), 'member')}. Signatures are {rules}.")
 
 
 def findings(project: Project) -> Iterator[Finding]:

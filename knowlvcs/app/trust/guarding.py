@@ -24,8 +24,8 @@ from knowlvcs.objects.format import SIGNED
 from knowlvcs.refs.ancestry import walk
 from knowlvcs.refs.names import BRANCH_LIST, read_ref, set_ref
 from knowlvcs.store.project import Project
-from knowlvcs.store.team import PROJECT_ID
-from knowlvcs.store.team_file import TEAM_FILE
+from knowlvcs.store.settings.team import PROJECT_ID
+from knowlvcs.store.settings.team_file import TEAM_FILE
 from knowlvcs.store.trust.keys import has_key, machine_key
 from knowlvcs.store.trust.notes import Named, note_encrypted
 from knowlvcs.store.trust.policy import FOR_BRANCH_LIST, Policy, policy_of

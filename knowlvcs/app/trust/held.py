@@ -21,6 +21,7 @@ from knowlvcs.history.signers import Signers
 from knowlvcs.knowledge.changes import Summary, summarise, summarise_erased
 from knowlvcs.knowledge.state import State
 from knowlvcs.objects.envelope import ObjectId
+from knowlvcs.plurals import plural
 from knowlvcs.refs.names import BRANCH_LIST, MAIN, set_ref
 from knowlvcs.results import Result
 from knowlvcs.store.merge.fetched_erasures import unmerged_erasures
@@ -95,7 +96,7 @@ def _entry(project: Project, held: Held) -> HeldEntry | None:
             for one in joined
         ]
         write.abandon()
-    what = f"{len(commits):,} commit{'s' * (len(commits) > 1)}" if commits else "Branches"
+    what = plural(len(commits), "commit") if commits else "Branches"
     step = Message("Run ", action("trust accept"), " or ", action("trust reject"), ".")
     title = f"{what} from {held.source.shown} that no member has signed"
     return HeldEntry(held.id, "held", title, step, held.source.shown, commits, changes, divergent, branches)

@@ -5,10 +5,10 @@ from knowlvcs.errors import InvalidInputError, NotFoundError
 from knowlvcs.exchange.trust.encryption import recipient
 from knowlvcs.hints import see
 from knowlvcs.results import Json, Result
-from knowlvcs.store.config import ENCRYPT, MEMBERS, REQUIRE, check_value
 from knowlvcs.store.project import Project
-from knowlvcs.store.team import PROJECT_ID, Team
-from knowlvcs.store.team_file import TEAM_FILE
+from knowlvcs.store.settings.config import ENCRYPT, MEMBERS, REQUIRE, check_value
+from knowlvcs.store.settings.team import PROJECT_ID, Team
+from knowlvcs.store.settings.team_file import TEAM_FILE
 from knowlvcs.store.trust.keys import existing_key, machine_key
 from knowlvcs.store.trust.members import check_member_name, key_of, lines_of, names_by_key
 from knowlvcs.store.trust.openssh import PublicKey, public_line

@@ -20,10 +20,10 @@ from knowlvcs.refs.ancestry import holds
 from knowlvcs.refs.names import move_ref, read_ref, remote_ref, set_ref
 from knowlvcs.results import Result
 from knowlvcs.store.branches.listing import BranchList
-from knowlvcs.store.config import REQUIRE
 from knowlvcs.store.merge.fetched_erasures import unmerged_erasures
 from knowlvcs.store.merge.heads import take_head
 from knowlvcs.store.project import Project
+from knowlvcs.store.settings.config import REQUIRE
 from knowlvcs.store.trust.policy import FOR_BRANCH_LIST, FOR_MAIN, Policy
 from knowlvcs.store.trust.signatures import is_signed_for
 

@@ -26,13 +26,17 @@ class Tree:
     """It remembers what it has read, so make one for each answer. Paths are from `root`, with `/`."""
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
-        self.root = os.path.realpath(root)
+        self._given_root = root
         self._sources: dict[str, Source | None] = {}
         self._resolved: dict[str, str | None] = {}
         self._checksums: dict[str, int | None] = {}
         self._kept = 0
         self._answers: dict[tuple[str, ...], bytes | None] = {}
         self._differences: dict[tuple[str, ...], dict[str, str] | None] = {}
+
+    @cached_property
+    def root(self) -> str:
+        return os.path.realpath(self._given_root)
 
     def inside(self, path: str) -> str | None:
         """The path with its links followed, unless that leaves the project or enters git's or knowl's folder."""

@@ -9,7 +9,8 @@ from knowlvcs.app.terms import Project
 from knowlvcs.cli.invocation import Output
 from knowlvcs.cli.options import DryRun, argument
 from knowlvcs.cli.render.merges import landed_lines
-from knowlvcs.cli.render.terminal import paint, plural, safe
+from knowlvcs.cli.render.terminal import paint, safe
+from knowlvcs.plurals import plural
 
 Name = Annotated[str, argument("NAME", "The branch's name, or its id if two have one name.")]
 

@@ -12,7 +12,8 @@ from knowlvcs.app.health import Checkup, Finding, Rebuilt
 from knowlvcs.app.terms import Project
 from knowlvcs.cli.invocation import Output, host
 from knowlvcs.cli.options import option
-from knowlvcs.cli.render.terminal import paint, plural, safe
+from knowlvcs.cli.render.terminal import paint, safe
+from knowlvcs.plurals import plural
 
 _COLOURS = {"error": "red", "warning": "yellow", "ok": "green"}
 

@@ -12,7 +12,8 @@ from knowlvcs.app.terms import Project
 from knowlvcs.cli.invocation import Output
 from knowlvcs.cli.options import AsJson, option
 from knowlvcs.cli.render.citations import annotations, next_steps, verdict_lines
-from knowlvcs.cli.render.terminal import id_label, paint, plural, safe
+from knowlvcs.cli.render.terminal import id_label, paint, safe
+from knowlvcs.plurals import plural
 
 
 def _summary(checked: list[Checked], since: str | None) -> str:

@@ -8,7 +8,8 @@ from knowlvcs.app.forgetting import Collected, Erasure, GcReport, Pruned
 from knowlvcs.app.terms import Project
 from knowlvcs.cli.invocation import Output
 from knowlvcs.cli.options import AllowSecret, argument, option
-from knowlvcs.cli.render.terminal import commit_label, fit, id_label, paint, plural, safe, size, when
+from knowlvcs.cli.render.terminal import commit_label, fit, id_label, paint, safe, size, when
+from knowlvcs.plurals import plural
 from knowlvcs.results import Json
 
 _DEFAULT = forgetting.Policy()

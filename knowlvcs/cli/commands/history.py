@@ -7,17 +7,18 @@ from typing import Annotated, Literal
 import typer
 from msgspec import structs
 
-from knowlvcs.app import history
-from knowlvcs.app.history import Assertion, Attributed, Move, short_ref
-from knowlvcs.app.log import LogEntry
+from knowlvcs.app.past import history
+from knowlvcs.app.past.history import Assertion, Attributed, Move, short_ref
+from knowlvcs.app.past.log import LogEntry
 from knowlvcs.app.terms import Project, Summary, history_for
 from knowlvcs.cli.invocation import Output
 from knowlvcs.cli.options import AsJson, ItemArgument, Limit, Private, argument, option
 from knowlvcs.cli.render import terminal
 from knowlvcs.cli.render.items import change_line, origin_lines, spelled, when_and_who, who
 from knowlvcs.cli.render.patches import patch_lines
-from knowlvcs.cli.render.terminal import commit_label, fit, paint, plural, safe, safe_lines, when
+from knowlvcs.cli.render.terminal import commit_label, fit, paint, safe, safe_lines, when
 from knowlvcs.cli.render.wrapping import wrap, wrap_all
+from knowlvcs.plurals import plural
 
 
 def _stat_lines(changes: Iterator[Summary]) -> Iterator[str]:

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from knowlvcs.app import importing, leaving, projects
+from knowlvcs.app import leaving, projects
+from knowlvcs.app.exchange import importing
 from knowlvcs.app.projects import TEAM_FILE
 from knowlvcs.cli.invocation import Output, host, open_project
 from knowlvcs.cli.options import AsJson, argument, option
 from knowlvcs.cli.render import terminal
-from knowlvcs.cli.render.terminal import paint, plural, safe
+from knowlvcs.cli.render.terminal import paint, safe
+from knowlvcs.plurals import plural
 from knowlvcs.results import to_json
 
 _GENERATED = {"vault": "The vault", "guidance": "The guidance block"}

@@ -4,16 +4,17 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Annotated
 
-from knowlvcs.app import log as logs
-from knowlvcs.app.log import LogEntry, Selection
+from knowlvcs.app.past import log as logs
+from knowlvcs.app.past.log import LogEntry, Selection
 from knowlvcs.app.terms import VERIFIED, History, Project, history_for
 from knowlvcs.cli.invocation import Output
 from knowlvcs.cli.options import AsJson, Limit, Patch, Private, Session, argument, option
 from knowlvcs.cli.render import terminal
 from knowlvcs.cli.render.graph import Graph
 from knowlvcs.cli.render.items import change_line, origin_lines, signature_label, when_and_who
-from knowlvcs.cli.render.terminal import commit_label, paint, plural, safe
+from knowlvcs.cli.render.terminal import commit_label, paint, safe
 from knowlvcs.cli.render.wrapping import wrap_all
+from knowlvcs.plurals import plural
 
 # Operations whose changes say all that there is to say.
 _PLAIN = ("store", "decide", "update", "edit", "supersede", "forget", "restore", "skill add", "skill remove")

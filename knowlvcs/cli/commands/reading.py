@@ -12,7 +12,8 @@ from knowlvcs.cli.invocation import Output, open_project
 from knowlvcs.cli.options import AsJson, ItemArgument, Limit, Private, argument, option
 from knowlvcs.cli.render import terminal
 from knowlvcs.cli.render.details import detail_lines, evidence_lines, item_line
-from knowlvcs.cli.render.terminal import fit, paint, plural, safe, safe_lines
+from knowlvcs.cli.render.terminal import fit, paint, safe, safe_lines
+from knowlvcs.plurals import plural
 
 Category = Annotated[str | None, option("Only this category.", offers=fields.CATEGORIES)]
 Status = Annotated[str, option("Only this status, or `all`.", offers=(*fields.STATUSES, "all"))]

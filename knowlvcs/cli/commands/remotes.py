@@ -6,16 +6,18 @@ from typing import Annotated
 
 import typer
 
-from knowlvcs.app import cloning
-from knowlvcs.app import sync as syncing
-from knowlvcs.app.sync import Address, BranchNews, Pushed
+from knowlvcs.app.exchange import cloning
+from knowlvcs.app.exchange import sync as syncing
+from knowlvcs.app.exchange.reports import BranchNews
+from knowlvcs.app.exchange.sync import Address, Pushed
 from knowlvcs.app.terms import Project
 from knowlvcs.cli.invocation import Output, host, open_project
 from knowlvcs.cli.options import DryRun, Patch, Policy, argument, option
 from knowlvcs.cli.render.items import when_and_who
 from knowlvcs.cli.render.merges import branch_lines, change_lines, refusal, report_lines
-from knowlvcs.cli.render.terminal import commit_label, plural, safe
+from knowlvcs.cli.render.terminal import commit_label, safe
 from knowlvcs.errors import UnseenHeadError
+from knowlvcs.plurals import plural
 
 RemoteArgument = Annotated[
     str | None, argument("[REMOTE]", "A remote's name, a URL or a path. By default, origin.")

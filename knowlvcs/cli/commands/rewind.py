@@ -5,15 +5,16 @@ from typing import Annotated
 
 from msgspec import structs
 
-from knowlvcs.app import rewind
-from knowlvcs.app.rewind import TakenBack
+from knowlvcs.app.past import rewind
+from knowlvcs.app.past.rewind import TakenBack
 from knowlvcs.app.terms import PRIVATE_HISTORY, Project, Summary, fields, history_for
 from knowlvcs.cli.invocation import Output
 from knowlvcs.cli.options import DryRun, ItemOrSkill, Patch, Private, Session, argument, option
 from knowlvcs.cli.render.items import change_line
 from knowlvcs.cli.render.patches import field_lines, remarkable_fields
-from knowlvcs.cli.render.terminal import commit_label, paint, plural, safe
+from knowlvcs.cli.render.terminal import commit_label, paint, safe
 from knowlvcs.cli.render.wrapping import wrap_all
+from knowlvcs.plurals import plural
 
 _LISTED = 20
 _AFTERMATH = {

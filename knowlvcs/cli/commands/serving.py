@@ -15,7 +15,8 @@ from knowlvcs.app.terms import codec
 from knowlvcs.cli.invocation import Output, host
 from knowlvcs.cli.options import option
 from knowlvcs.cli.render import terminal
-from knowlvcs.cli.render.terminal import paint, plural, safe
+from knowlvcs.cli.render.terminal import paint, safe
+from knowlvcs.plurals import plural
 
 if TYPE_CHECKING:
     from knowlvcs.agents.mcp.start.diagnosis import Diagnosis, Spread, Start

@@ -9,7 +9,8 @@ from knowlvcs.cli.invocation import Output
 from knowlvcs.cli.options import AllowSecret, AsJson, argument, option
 from knowlvcs.cli.render import terminal
 from knowlvcs.cli.render.details import file_lines
-from knowlvcs.cli.render.terminal import paint, plural, safe
+from knowlvcs.cli.render.terminal import paint, safe
+from knowlvcs.plurals import plural
 
 Name = Annotated[str, argument("NAME", "The skill's name.")]
 

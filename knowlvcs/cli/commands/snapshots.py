@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-from knowlvcs.app import snapshots
-from knowlvcs.app.snapshots import RestoreReport
+from knowlvcs.app.past import snapshots
+from knowlvcs.app.past.snapshots import RestoreReport
 from knowlvcs.app.terms import Project, history_for
 from knowlvcs.cli.commands.checks import finding_lines
 from knowlvcs.cli.commands.rewind import rewound_lines
 from knowlvcs.cli.invocation import Output, host
 from knowlvcs.cli.options import Private, argument, option
 from knowlvcs.cli.render import terminal
-from knowlvcs.cli.render.terminal import commit_label, plural, safe, when
+from knowlvcs.cli.render.terminal import commit_label, safe, when
+from knowlvcs.plurals import plural
 
 
 def _create(

@@ -7,7 +7,8 @@ from knowlvcs.app import status as standing
 from knowlvcs.app.status import BranchStatus, Status
 from knowlvcs.app.terms import Project
 from knowlvcs.cli.invocation import Output
-from knowlvcs.cli.render.terminal import commit_label, paint, plural, safe
+from knowlvcs.cli.render.terminal import commit_label, paint, safe
+from knowlvcs.plurals import plural
 
 
 def _counts(counts: dict[str, int]) -> str:

@@ -10,7 +10,8 @@ from knowlvcs.app.trust.members import Member
 from knowlvcs.cli.invocation import Output
 from knowlvcs.cli.options import argument, option
 from knowlvcs.cli.render.merges import report_lines
-from knowlvcs.cli.render.terminal import paint, plural, safe
+from knowlvcs.cli.render.terminal import paint, safe
+from knowlvcs.plurals import plural
 
 Name = Annotated[str, argument("NAME", "The member's name, as their commits have it.")]
 HeldId = Annotated[str | None, argument("[ID]", "Its id in `knowl review`, if several things are held.")]

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from knowlvcs.app.importing import SourcesReport
+from knowlvcs.app.exchange.importing import SourcesReport
 from knowlvcs.cli.render.items import change_line
 from knowlvcs.cli.render.merges import change_lines, counts_text, divergent_lines
-from knowlvcs.cli.render.terminal import paint, plural, safe
+from knowlvcs.cli.render.terminal import paint, safe
+from knowlvcs.plurals import plural
 
 _LISTED = 20
 

@@ -7,8 +7,8 @@ from knowlvcs.app.terms import VERIFIED, Item, Summary, codec, signature_in_word
 from knowlvcs.cli.render.terminal import fit, id_label, paint, safe, when
 
 if TYPE_CHECKING:
-    from knowlvcs.app.history import Attributed
-    from knowlvcs.app.log import LogEntry
+    from knowlvcs.app.past.history import Attributed
+    from knowlvcs.app.past.log import LogEntry
 
 _ACTION_COLOURS = {
     "stored": "green",

@@ -7,7 +7,8 @@ from difflib import unified_diff
 from knowlvcs.app.terms import FieldChange, Summary
 from knowlvcs.cli.render.items import spelled
 from knowlvcs.cli.render.patches import remarkable_fields
-from knowlvcs.cli.render.terminal import plural, safe, safe_lines
+from knowlvcs.cli.render.terminal import safe, safe_lines
+from knowlvcs.plurals import plural
 
 _CONTEXT_LINES = 2
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from knowlvcs.app.sync import BranchNews, Counts, Divergence, Landed, MergeReport
+from knowlvcs.app.exchange.reports import BranchNews, Counts, Divergence, Landed, MergeReport
 from knowlvcs.app.terms import Summary
 from knowlvcs.cli.render.items import change_line
 from knowlvcs.cli.render.patches import field_lines, patch_lines
-from knowlvcs.cli.render.terminal import paint, plural, safe
+from knowlvcs.cli.render.terminal import paint, safe
 from knowlvcs.errors import KnowlError
+from knowlvcs.plurals import plural
 
 _LISTED = 20
 _WORDS = {

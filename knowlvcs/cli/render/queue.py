@@ -14,8 +14,9 @@ from knowlvcs.cli.render.citations import verdict_lines
 from knowlvcs.cli.render.conflicts import conflict_lines
 from knowlvcs.cli.render.held import held_lines
 from knowlvcs.cli.render.patches import patch_lines
-from knowlvcs.cli.render.terminal import id_label, paint, plural, safe, safe_lines, when
+from knowlvcs.cli.render.terminal import id_label, paint, safe, safe_lines, when
 from knowlvcs.cli.render.wrapping import wrap_all
+from knowlvcs.plurals import plural
 
 _CHANGES_SHOWN = 10
 

@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 
 from knowlvcs.app.terms import codec
+from knowlvcs.plurals import plural
 from knowlvcs.results import to_json
 from knowlvcs.windows import text_writer
 
@@ -60,10 +61,6 @@ def id_label(name: str) -> str:
 
 def commit_label(commit: str) -> str:
     return paint(commit[:12], "yellow")
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def size(count: int) -> str:

@@ -10,7 +10,7 @@ from blake3 import blake3
 from msgspec import Struct, ValidationError, convert, to_builtins
 
 from knowlvcs.exchange.importers.interface import Draft
-from knowlvcs.knowledge.evidence import Evidence, decode_evidence, link_field, put_evidence
+from knowlvcs.knowledge.evidence import Evidence, link_field, load_evidence, put_evidence
 from knowlvcs.knowledge.fields import TAG, Values
 from knowlvcs.objects import codec
 from knowlvcs.objects.envelope import ObjectId, Objects
@@ -56,7 +56,7 @@ def origins_of(objects: Objects, values: Values) -> Iterator[tuple[str, Origin]]
     """Each origin with its file's name. There are several once imports of different versions have met."""
     for field, oid in values.items():
         if field.startswith(LINK_PREFIX):
-            evidence = decode_evidence(objects.get(oid).body)
+            evidence = load_evidence(objects, oid)
             try:
                 yield evidence.locator, convert(evidence.metadata, Origin)
             except ValidationError:  # Evidence from a JSONL file can hold anything.

@@ -16,6 +16,7 @@ from knowlvcs.errors import InvalidInputError
 from knowlvcs.exchange.importers.interface import OPENING_SIZE, Draft, Reading, SourceFile, item_id
 from knowlvcs.exchange.importers.parsing.json_lines import opening_keys, time_at, typed
 from knowlvcs.exchange.input_file import InputFile
+from knowlvcs.plurals import plural
 
 NAME = "engram"
 TITLE = "Engram"
@@ -166,9 +167,9 @@ def read(files: Sequence[SourceFile]) -> Reading:
     reading = Reading([version.draft for version in live if version.project in own])
     if others := [version.project or "no project" for version in live if version.project not in own]:
         reading.notes.append(
-            f"Took the Engram project {', '.join(sorted(own))}, and left out {len(others):,} observation(s) "
+            f"Took the Engram project {', '.join(sorted(own))}, and left out {plural(len(others), 'observation')} "
             f"of {', '.join(sorted(set(others)))}."
         )
     if deleted := len(latest) - len(live):
-        reading.notes.append(f"Left out {deleted:,} observation(s) that were deleted in Engram.")
+        reading.notes.append(f"Left out {plural(deleted, 'observation')} that Engram had deleted.")
     return reading

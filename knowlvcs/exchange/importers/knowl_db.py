@@ -15,9 +15,9 @@ from knowlvcs.exchange.skill_folder import read_folder
 from knowlvcs.knowledge.item import JSON_FIELDS
 from knowlvcs.objects import codec
 from knowlvcs.results import Json
+from knowlvcs.store.local.telemetry import Heat, raise_heat
 from knowlvcs.store.project import Project
 from knowlvcs.store.seam import Write
-from knowlvcs.store.telemetry import Heat, raise_heat
 from knowlvcs.times import is_time
 
 NAME = "knowl-db"

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from knowlvcs.errors import InvalidInputError, UnsupportedFormatError
 from knowlvcs.exchange.importers.interface import SourceFile
 from knowlvcs.results import Json
-from knowlvcs.store.sqlite_files import FAILURES
+from knowlvcs.store.local.sqlite_files import FAILURES
 
 _READABLE_VERSION = 1
 _ATTEMPTS = 5

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from hashlib import sha256
+from itertools import chain
 from typing import Any
 
 from knowlvcs.errors import InvalidInputError, UnsupportedFormatError
@@ -22,6 +23,8 @@ MAX_LINE_VALUES = 1_000_000
 _STRING = rb'"(?:[^"\\]++|\\.)*+"?'
 _OWN_EXPORT = "Give a file that `knowl export` wrote, with one record on each line and nothing else."
 
+# A line with its number, as it is in the file and once it is parsed.
+RawLine = tuple[int, bytes]
 Line = tuple[int, Json]
 
 
@@ -42,9 +45,9 @@ def _refuse_repeated_names(pairs: list[tuple[str, Any]]) -> None:
         names.add(name)
 
 
-def _parse_edited(number: int, line: bytes) -> Json:
+def parse_edited(number: int, line: bytes) -> Json:
     """Parse a line that a person may have edited. A repeated field is refused, since msgspec would keep the last."""
-    record = _parse(number, line)
+    record = parse(number, line)
     try:
         json.loads(line.decode(), object_pairs_hook=_refuse_repeated_names)
     except FieldError as error:
@@ -55,7 +58,7 @@ def _parse_edited(number: int, line: bytes) -> Json:
     return record
 
 
-def _parse(number: int, line: bytes) -> Json:
+def parse(number: int, line: bytes) -> Json:
     if len(line) > MAX_LINE_VALUES and _has_too_many_values(line):
         raise at_line(number, InvalidInputError(f"it holds over {MAX_LINE_VALUES:,} values."))
     try:
@@ -69,7 +72,7 @@ def _parse(number: int, line: bytes) -> Json:
 
 def _parse_if_possible(line: bytes) -> Json:
     try:
-        return _parse(0, line)
+        return parse(0, line)
     except InvalidInputError:
         return {}
 
@@ -96,26 +99,23 @@ def _check_header(number: int, line: bytes, *, edited: bool) -> None:
 
 
 class Frame:
-    """Reads the records between the header and the manifest, once."""
+    """Reads the lines between the header and the manifest, once."""
 
     def __init__(self, source: InputFile, *, ignore_checksum: bool = False) -> None:
         self._ignore_checksum = ignore_checksum
         self._batches = self._checked_batches(source)
 
-    def __iter__(self) -> Iterator[Line]:
-        parse = _parse_edited if self._ignore_checksum else _parse
-        for batch in self._batches:
-            for number, line in batch:
-                yield number, parse(number, line)
+    def raw_lines(self) -> Iterator[RawLine]:
+        return chain.from_iterable(self._batches)
 
     def verify_rest(self) -> None:
         """Read on to the checksum before reporting a bad line, since a failed checksum is the better explanation."""
         for _ in self._batches:
             pass
 
-    def _checked_batches(self, source: InputFile) -> Iterator[list[tuple[int, bytes]]]:
+    def _checked_batches(self, source: InputFile) -> Iterator[list[RawLine]]:
         digest, count = sha256(), 0
-        last: tuple[int, bytes] | None = None  # Held back, since it may be the manifest.
+        last: RawLine | None = None  # Held back, since it may be the manifest.
         header_due = True
         for lines in source.line_batches():
             batch = [last] if last else []

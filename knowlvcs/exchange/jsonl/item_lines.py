@@ -9,15 +9,14 @@ from knowlvcs.knowledge.edits import is_live
 from knowlvcs.knowledge.fields import Values, tags_of
 from knowlvcs.knowledge.item import Item, item_of
 from knowlvcs.knowledge.keys import item_id_in
+from knowlvcs.knowledge.state import Entry
 from knowlvcs.knowledge.storage import Records
 from knowlvcs.knowledge.tags import split_tags
 from knowlvcs.knowledge.timeline import assertions_of, written_once
 from knowlvcs.objects import codec
-from knowlvcs.objects.envelope import ObjectId, Objects
+from knowlvcs.objects.envelope import Objects
 
 KNOWL_FIELD_LIMIT = 20_000
-
-Entry = tuple[str, ObjectId]
 
 
 def has_tags(values: Values, tags: Set[str]) -> bool:

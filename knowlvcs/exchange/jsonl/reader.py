@@ -2,23 +2,24 @@
 
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import partial
 
 from msgspec import Struct, structs
 
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.exchange.jsonl import records
-from knowlvcs.exchange.jsonl.frame import Frame, Line, at_line
+from knowlvcs.exchange.jsonl.ahead import Ahead, Start, in_batches, read_ahead
+from knowlvcs.exchange.jsonl.frame import Frame, Line, at_line, parse, parse_edited
+from knowlvcs.exchange.jsonl.gathering import Gatherer
 from knowlvcs.exchange.jsonl.records import FileItem
 from knowlvcs.exchange.jsonl.rules import ImportRules
 from knowlvcs.exchange.merge_report import Counts, DivergentSkill, MergeReport, SkillCounts
-from knowlvcs.exchange.repetition import MAX_REUSE, is_overused
 from knowlvcs.history.diff import patches
 from knowlvcs.knowledge import fields
-from knowlvcs.knowledge.evidence import Evidence, link_field
 from knowlvcs.knowledge.fields import FieldError
-from knowlvcs.knowledge.item import content_hash
-from knowlvcs.objects import codec
+from knowlvcs.objects.db.sharing import read_batches
+from knowlvcs.plurals import plural
 from knowlvcs.results import Json
 from knowlvcs.spilling import SpillingMap
 from knowlvcs.store.seam import Write
@@ -44,25 +45,19 @@ class ImportOptions(Struct, frozen=True):
 
 
 class _Reader:
-    """Gathers each item with the lines that follow it, and hands it to the rules."""
+    """Hands each item to the rules, and keeps for the end what names an item or evidence from elsewhere in the file."""
 
-    def __init__(self, rules: ImportRules, options: ImportOptions, locate: Locate) -> None:
-        self._locate = locate
-        self._rules = rules
-        self._options = options
-        self._current: FileItem | None = None
+    def __init__(self, write: Write, rules: ImportRules, options: ImportOptions, locate: Locate) -> None:
+        self._write, self._rules, self._locate = write, rules, locate
+        self.gatherer = Gatherer(
+            SpillingMap(), edited=options.ignore_checksum, repairs=options.repair_content_hash
+        )
         self._seen: SpillingMap[str, tuple[str, str]] = SpillingMap()  # Each item's updatedAt and outcome.
-        self._evidence: SpillingMap[str, tuple[Evidence, int]] = (
-            SpillingMap()
-        )  # Each piece, with its size in bytes.
-        self._evidence_size = self._linked_size = 0
         self._skills: set[str] = set()
-        # Lines that name an item or evidence from elsewhere in the file.
         self._deferred: list[tuple[int, Callable[[], None]]] = []
         # Additions are gathered by item, since saving a record for each line would take quadratic time.
         self._additions: dict[str, FileItem] = {}
         self._tombstones: dict[str, tuple[int, str, str | None]] = {}
-        self.repaired = 0
         self.unknown_types: Counter[str] = Counter()
 
     @contextmanager
@@ -73,90 +68,63 @@ class _Reader:
             raise self._locate(number, error) from None
 
     def read(self, number: int, record: Json) -> None:
-        kind = record["type"]
-        if kind == "item":
+        if record["type"] == "item":
             self._finish_item()
         try:
-            if kind == "item":
-                self._read_item(number, self._payload(record, "item"))
-            elif kind == "assertion":
-                self._read_assertion(number, self._payload(record, "assertion"))
-            elif kind == "evidence":
-                evidence = records.read_evidence(self._payload(record, "evidence"))
-                self._evidence[evidence.id] = evidence, (size := len(codec.compact(evidence)))
-                self._evidence_size += size
-            elif kind == "knowledge_evidence":
-                self._read_link(number, self._payload(record, "link"))
-            elif kind == "tombstone":
-                self._read_tombstone(number, self._payload(record, "tombstone"))
-            elif kind == "skill_package":
-                self._read_skill(record)
-            elif kind in ("header", "manifest"):
-                raise InvalidInputError(f"a second {kind} is out of place.", "Import each export on its own.")
-            else:
-                self.unknown_types[kind[:40]] += 1
+            if not self.gatherer.read(number, record):
+                self._read_other(number, record)
         except InvalidInputError as error:
             raise self._locate(number, error) from None
+        if record["type"] == "item":
+            self._check_is_first(number, record["item"]["id"])
 
-    def _payload(self, record: Json, name: str) -> Json:
-        given = records.payload(record, name)
-        if self._options.ignore_checksum:
-            records.tidy(given)
-            if name == "item":
-                records.check_spelling(given)
-        return given
+    def take_batch(self, batch: Ahead) -> None:
+        for part in batch.parts:
+            if isinstance(part, list):
+                for number, line in part:
+                    self.read(number, parse(number, line))
+                continue
+            self._finish_item()
+            if isinstance(part, tuple):
+                number, item_id, updated_at, outcome = part
+                self._check_is_first(number, item_id)
+                self._seen[item_id] = updated_at, outcome
+                self._rules.counts[outcome] += 1
+            elif isinstance(part, FileItem):
+                self._check_is_first(part.line, part.id)
+                self.gatherer.item = part
+            else:
+                self.gatherer.join(part)
+        self._write.txn.staged_objects.take_stored(batch.objects)
+        self._write.stage_new(self._write.shared, batch.records)
 
-    def _read_item(self, number: int, given: Json) -> None:
-        item = self._current = records.read_item(number, given)
-        if item.id in self._seen:
-            raise FieldError("id", "is that of an earlier item in the file")
-        if given.get("contentHash") not in (content_hash(item.values), None):
-            if not self._options.repair_content_hash:
-                raise FieldError(
-                    "contentHash",
-                    f"of item {item.id} does not match its text",
-                    "Nothing was imported. To trust the text, add --repair-content-hash.",
-                )
-            self.repaired += 1
+    def _check_is_first(self, number: int, item_id: str) -> None:
+        if item_id in self._seen:
+            raise self._locate(number, FieldError("id", "is that of an earlier item in the file"))
 
     def _finish_item(self) -> None:
-        if item := self._current:
-            self._current = None
+        if item := self.gatherer.item:
+            self.gatherer.item = None
             try:
-                self._seen[item.id] = (item.updated_at, self._rules.take_item(item))
+                self._seen[item.id] = item.updated_at, self._rules.take_item(item)
             except InvalidInputError as error:
                 raise self._locate(item.line, error) from None
 
-    def _read_assertion(self, number: int, given: Json) -> None:
-        assertion = records.read_assertion(given)
-        if self._current and self._current.id == given.get("knowledgeItemId"):
-            self._current.assertions.append(assertion)
-        else:
+    def _read_other(self, number: int, record: Json) -> None:
+        if (kind := record["type"]) == "assertion":
+            assertion = records.read_assertion(given := record["assertion"])
             self._deferred.append((number, lambda: self._owner(number, given).assertions.append(assertion)))
-
-    def _read_link(self, number: int, link: Json) -> None:
-        fields.check_choice(link.get("relationship"), "relationship", fields.RELATIONSHIPS)
-        fields.check_id(link.get("evidenceId"), "evidenceId")
-
-        def resolved() -> dict[str, Evidence]:
-            if link["evidenceId"] not in self._evidence:
-                raise FieldError("evidenceId", "names no evidence in the file")
-            evidence, size = self._evidence[link["evidenceId"]]
-            self._linked_size += size
-            if is_overused(self._linked_size, self._evidence_size):
-                raise FieldError(
-                    "evidenceId", f"repeats the file's evidence to over {MAX_REUSE} times its size"
-                )
-            return {link_field(link["relationship"], link["evidenceId"]): evidence}
-
-        if (
-            self._current
-            and self._current.id == link.get("knowledgeItemId")
-            and link["evidenceId"] in self._evidence
-        ):
-            self._current.evidence.update(resolved())
+        elif kind == "knowledge_evidence":
+            link = record["link"]
+            self._deferred.append((number, lambda: self.gatherer.link(self._owner(number, link), link)))
+        elif kind == "tombstone":
+            self._read_tombstone(number, self.gatherer.payload(record, "tombstone"))
+        elif kind == "skill_package":
+            self._read_skill(record)
+        elif kind in ("header", "manifest"):
+            raise InvalidInputError(f"a second {kind} is out of place.", "Import each export on its own.")
         else:
-            self._deferred.append((number, lambda: self._owner(number, link).evidence.update(resolved())))
+            self.unknown_types[kind[:40]] += 1
 
     def _owner(self, number: int, given: Json) -> FileItem:
         fields.check_id(given.get("knowledgeItemId"), "knowledgeItemId")
@@ -193,34 +161,51 @@ class _Reader:
                 self._rules.take_tombstone(item_id, deleted_at, reason, outlived)
 
 
+def _read_file(write: Write, frame: Frame, options: ImportOptions, reader: _Reader) -> None:
+    lines = write.project.host.counting("Importing records", frame.raw_lines())
+    if options.ignore_checksum or options.mine or options.local or write.proposes:
+        parsed = parse_edited if options.ignore_checksum else parse
+        for number, line in lines:
+            reader.read(number, parsed(number, line))
+        return
+    shared, private = write.shared.state, write.private.head and write.private.state.root
+    read = partial(read_ahead, Start(shared.root, private, shared.erased, write.screen))
+    with closing(read_batches(write.txn, read, in_batches(lines))) as batches:
+        for batch in batches:
+            reader.take_batch(batch)
+
+
 def import_jsonl(write: Write, frame: Frame, options: ImportOptions) -> MergeReport:
     """Import the records, and return Knowl's report. `applied` is false for a dry run or a refusal."""
+    rules = ImportRules(write, options.policy, options.mine, local=options.local)
     try:
-        return import_records(write, frame, options, at_line)
+        _read_file(write, frame, options, reader := _Reader(write, rules, options, at_line))
+        return _finish(write, rules, options, reader)
     except InvalidInputError:
         frame.verify_rest()
         raise
 
 
 def import_records(
-    write: Write,
-    lines: Iterable[Line],
-    options: ImportOptions,
-    locate: Locate,
-    private_ids: Container[str] = (),
+    write: Write, lines: Iterable[Line], options: ImportOptions, locate: Locate, private_ids: Container[str]
 ) -> MergeReport:
-    """Import the records of an export, wherever they were read from."""
+    """Import the records of an export that were read from elsewhere than a file."""
     rules = ImportRules(write, options.policy, options.mine, local=options.local, private_ids=private_ids)
-    reader, host = _Reader(rules, options, locate), write.project.host
-    for number, record in host.counting("Importing records", lines):
+    reader = _Reader(write, rules, options, locate)
+    for number, record in write.project.host.counting("Importing records", lines):
         reader.read(number, record)
+    return _finish(write, rules, options, reader)
+
+
+def _finish(write: Write, rules: ImportRules, options: ImportOptions, reader: _Reader) -> MergeReport:
+    host = write.project.host
     reader.finish()
     for kind, count in reader.unknown_types.most_common(_NAMED_TYPES):
-        host.warn(f"Skipped {count} record(s) of the unknown type {kind!r}.")
+        host.warn(f"Skipped {plural(count, 'record')} of the unknown type {kind!r}.")
     if (more := len(reader.unknown_types) - _NAMED_TYPES) > 0:
-        host.warn(f"Skipped the records of {more:,} more unknown type(s).")
+        host.warn(f"Skipped the records of {plural(more, 'more unknown type')}.")
     write.warnings.extend(_privacy_warnings(rules))
-    report = _report(rules, options, reader.repaired)
+    report = _report(rules, options, reader.gatherer.repaired)
     if report.conflicts:
         write.abandon()
     elif options.patches:
@@ -235,13 +220,13 @@ def import_records(
 
 def _privacy_warnings(rules: ImportRules) -> Iterator[str]:
     if rules.handoffs:
-        yield f"{len(rules.handoffs):,} session handoff(s) in the file are private here, so they never sync."
+        yield f"Kept {plural(len(rules.handoffs), 'session handoff')} in the file private. Handoffs never sync."
     if rules.kept_private:
-        yield f"{rules.kept_private:,} item(s) are private here, and stay so. `knowl share ID` shares one."
+        yield f"{plural(rules.kept_private, 'item')} in the file will stay private here. `knowl share ID` shares one."
     if ids := sorted(rules.shared_already):
         named = ", ".join(ids[:_NAMED_ITEMS]) + (", ..." if len(ids) > _NAMED_ITEMS else "")
         yield (
-            f"{len(ids):,} item(s) that should be private are shared here already, and were left as they are: "
+            f"Left alone {plural(len(ids), 'item')} that should be private, but that this store has shared already: "
             f"{named}. `knowl erase ID` takes one out of all history."
         )
     if rules.skills_left_out:

@@ -55,13 +55,6 @@ class FileItem(Struct, gc=False):
     evidence: dict[str, Evidence] = {}  # By the field that will link to it.
 
 
-def payload(record: Json, name: str) -> Json:
-    value = record.get(name)
-    if type(value) is not dict:
-        raise FieldError(name, "must be an object")
-    return value
-
-
 def tidy(typed: Json) -> None:
     """Put what a person typed into the stored form, where it can mean only one thing."""
     for name, value in typed.items():

@@ -6,11 +6,10 @@ from typing import Any
 
 from msgspec import structs
 
+from knowlvcs.exchange.jsonl.making import RecordMaker, is_as_imported, is_handoff, stamped_bytes
 from knowlvcs.exchange.jsonl.records import FileItem
 from knowlvcs.history.timeline import versions
-from knowlvcs.knowledge.assertions import put_rows, stored_rows
 from knowlvcs.knowledge.edits import deliberate, is_live, restorable, visible, with_tombstone
-from knowlvcs.knowledge.evidence import Evidence, put_evidence
 from knowlvcs.knowledge.fields import (
     ARCHIVE,
     CONTENT_FIELDS,
@@ -30,7 +29,6 @@ from knowlvcs.knowledge.record import (
     Tombstone,
     differences,
     file_stamp,
-    files_of_new,
     new_record,
     overwrite,
 )
@@ -38,7 +36,7 @@ from knowlvcs.knowledge.schema import REASON_CODE
 from knowlvcs.knowledge.skill import SkillFile, manifest_time, put_skill, read_skill
 from knowlvcs.knowledge.timeline import written_once
 from knowlvcs.objects import codec
-from knowlvcs.objects.envelope import ObjectId, id_of, seal
+from knowlvcs.objects.envelope import id_of, seal
 from knowlvcs.store.merge.heads import Divergence
 from knowlvcs.store.screening import screen_skill
 from knowlvcs.store.seam import Write
@@ -48,7 +46,6 @@ from knowlvcs.times import EPOCH
 # Attributes that count as a divergence. A winner that lacks one of these clears it; any other
 # attribute is kept, since an older Knowl simply does not know it.
 _COMPARED = ("category", "alternatives", "confidence", "sourceCommit", "conflict")
-_HANDOFF_TAG = TAG + "pending_handoff"
 
 
 def _attributes(values: Values) -> tuple[Any, ...]:
@@ -58,10 +55,6 @@ def _attributes(values: Values) -> tuple[Any, ...]:
 
 def _same_content(local: Values, incoming: Values) -> bool:
     return content_of(local) == content_of(incoming) or content_hash(local) == content_hash(incoming)
-
-
-def _stamped_bytes(item: FileItem, values: Values) -> bytes:
-    return codec.canonical([item.id, item.version, item.created_at, values])
 
 
 def _text_files(files: list[SkillFile]) -> dict[str, bytes]:
@@ -79,6 +72,7 @@ class ImportRules:
     ) -> None:
         self._write = write
         self._shared = write.shared
+        self._maker = RecordMaker(write.txn, write.shared.state.storage, write.screen)
         self.handoffs: set[str] = set()
         self._local, self._private_ids = local, private_ids
         self._private_keys: set[str] = set()
@@ -100,8 +94,7 @@ class ImportRules:
         return self._write.latest(self._history(key), key, text=text)
 
     def _keep_handoff_private(self, key: str, values: Values) -> None:
-        """A handoff is one machine's note to its next session, with that machine's paths, so it is kept private."""
-        if _HANDOFF_TAG in values and values["category"] == "state" and not self._shared.state.record(key):
+        if is_handoff(values) and not self._shared.state.record(key):
             self.handoffs.add(key)
             self._private_keys.add(key)
 
@@ -152,7 +145,7 @@ class ImportRules:
         if key in self._history(key).state.erased:
             return "erased"
         brief = self._latest(key, text=False)
-        if brief and self._holds_as_imported(brief, item):
+        if brief and not self._mine and is_as_imported(brief, item):
             return "identical"
         local = brief and self._latest(key)
         if self._mine:
@@ -196,64 +189,24 @@ class ImportRules:
             record = overwrite(local, steps, self._write.stamp(local, RESTAMPED_FILE))
             self._write.stage(self._history(key), key, local, record)
 
-    def _holds_as_imported(self, held: Record, item: FileItem) -> bool:
-        """Whether the item is here as this file gave it. Its stamp is its hash, so the text need not be read."""
-        if self._mine or item.evidence:
-            return False
-        return written_once(held) and held.stamp == file_stamp(
-            item.updated_at, _stamped_bytes(item, item.values)
-        )
-
-    def _link(self, field: str, evidence: Evidence, held: Values) -> ObjectId:
-        if field not in held:
-            self._write.screen.check({"evidence": [evidence.locator, evidence.excerpt, evidence.metadata]})
-        return put_evidence(self._write.txn, evidence)
-
-    def _assertions(
-        self, item: FileItem, held: ObjectId | None, values: Values, replaced: str | None = None
-    ) -> ObjectId | None:
-        """Store the item's assertions with those `held`.
-
-        Text equal to `replaced`, its content until now, is not screened.
-        """
-        txn = self._write.txn
-        rows = stored_rows(txn, held)
-        known = {oid for _, oid in rows}
-        for row, text in item.assertions:
-            if text == values["content"]:
-                rows.append((row, self._shared.state.storage.put_content(values)))
-            else:
-                blob = txn.put(BLOB, (), codec.to_bytes(text))
-                if blob not in known and text != replaced:
-                    self._write.screen.check({"An earlier assertion's content": text})
-                rows.append((row, blob))
-        return put_rows(txn, rows)
-
     def _adopt(self, key: str, local: Record | None, item: FileItem) -> None:
         """Make the file's version current, with its own version number and times."""
-        screen = self._write.screen
-        screen.check_id(item.id)
-        screen.check_id(item.values["status"][1], "supersededById")
-        held = local.values if local else {}
-        links = {field: self._link(field, evidence, held) for field, evidence in item.evidence.items()}
-        values = item.values | links if links else item.values
-        source = _stamped_bytes(item, values)
-        stamp = self._stamp(local, item.updated_at, source)
-        own = item.version, item.created_at, item.updated_at
         if local is None:
-            screen.check(values, source)
-            assertions = self._assertions(item, None, values)
-            record = Record(values, stamp, *own, files=files_of_new(stamp), assertions=assertions)
+            record = self._maker.first_record(item)
         else:
+            values = self._maker.linked_values(item, held := local.values)
+            stamp = self._stamp(local, item.updated_at, stamped_bytes(item, values))
             changes = self._changes(local, values)
-            screen.check({field: values[field] for field in changes.keys() & values.keys()})
+            self._write.screen.check({field: values[field] for field in changes.keys() & values.keys()})
             record = deliberate(local, changes, stamp)
             record = structs.replace(
                 record,
                 version=item.version,
                 created_at=item.created_at,
                 updated_at=item.updated_at,
-                assertions=self._assertions(item, record.assertions, record.values, held.get("content")),
+                assertions=self._maker.assertions(
+                    item, record.assertions, record.values, held.get("content")
+                ),
             )
         self._write.stage(self._history(key), key, local, record)
 
@@ -278,7 +231,7 @@ class ImportRules:
         local = record = self._latest(key)
         assert local is not None and record is not None
         new = (entry for entry in item.evidence.items() if entry[0] not in local.values)
-        links = {field: self._link(field, evidence, {}) for field, evidence in new}
+        links = {field: self._maker.link(field, evidence, {}) for field, evidence in new}
         # Evidence that the store never had cannot have been dropped, which spares a look at every version.
         if (
             any(map(self._write.txn.had, links.values()))
@@ -292,7 +245,7 @@ class ImportRules:
             record = overwrite(record, links, self._write.stamp(record, RESTAMPED_FILE))
         if with_assertions:
             record = structs.replace(
-                record, assertions=self._assertions(item, record.assertions, record.values)
+                record, assertions=self._maker.assertions(item, record.assertions, record.values)
             )
         if record != local:
             self._write.stage(self._history(key), key, local, record)

@@ -24,6 +24,7 @@ from knowlvcs.knowledge.secrets.screen import texts_in
 from knowlvcs.knowledge.tags import split_tags
 from knowlvcs.objects import codec
 from knowlvcs.objects.db.sharing import read_in_batches
+from knowlvcs.plurals import plural
 from knowlvcs.store.project import Project
 from knowlvcs.store.view import OpenHistory
 from knowlvcs.worker import Worker
@@ -51,8 +52,7 @@ class _Export:
 
     def _item_lines(self) -> Iterator[bytes]:
         state = self._history.state
-        entries = (entry for entry in state.trees.entries(state.root, ITEMS) if entry[0] not in state.erased)
-        counted = self._project.host.counting("Exporting items", entries)
+        counted = self._project.host.counting("Exporting items", state.entries(ITEMS))
         for batch in read_in_batches(self._history.txn, partial(plain_lines, self._tags), counted):
             for done in batch:
                 if isinstance(done, bytes):
@@ -120,7 +120,7 @@ def write_jsonl(project: Project, history: OpenHistory, out: BinaryIO, tags: Seq
     out.write(codec.compact({"type": "manifest", "sha256": hashed.digest.hexdigest()}) + b"\n")
     if export.too_long:
         project.host.warn(
-            f"Knowl 5.9 will refuse this file: {len(export.too_long)} item(s) have a field over "
+            f"Knowl 5.9 will refuse this file: it has {plural(len(export.too_long), 'item')} with a field over "
             f"{KNOWL_FIELD_LIMIT:,} characters ({', '.join(export.too_long[:5])})."
         )
     return Exported(export.items, len(export.tombstones), hashed.digest.hexdigest())

@@ -19,11 +19,17 @@ from knowlvcs.locks import locked
 from knowlvcs.paths import with_home
 from knowlvcs.refs.names import REMOTE_BRANCH_LISTS, check_name, move_ref, read_ref, remote_ref, set_ref
 from knowlvcs.results import Json
-from knowlvcs.store.config import CONFIG_LOCK_FILE, REMOTES_FILE, Config, read_json_object, write_json_object
 from knowlvcs.store.location import Location, store_at
 from knowlvcs.store.project import Project
-from knowlvcs.store.team import PROJECT_ID
-from knowlvcs.store.team_file import TEAM_FILE
+from knowlvcs.store.settings.config import (
+    CONFIG_LOCK_FILE,
+    REMOTES_FILE,
+    Config,
+    read_json_object,
+    write_json_object,
+)
+from knowlvcs.store.settings.team import PROJECT_ID
+from knowlvcs.store.settings.team_file import TEAM_FILE
 
 DEFAULT_NAME = "origin"
 # With this after it, the name of main's place on a host is that of the branches.

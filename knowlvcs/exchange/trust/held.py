@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 
 from knowlvcs.files import make_private_folder, remove_tree, replace_file
 from knowlvcs.objects.codec import to_bytes
-from knowlvcs.store.hook_files import HELD_FOLDER
+from knowlvcs.store.local.hook_files import HELD_FOLDER
 
 
 class Source(Struct, frozen=True):

@@ -5,9 +5,9 @@ from blake3 import blake3
 from knowlvcs.errors import RemoteError
 from knowlvcs.exchange.trust.encryption import decrypted, encrypt_into, is_encrypted
 from knowlvcs.spool import Spool, Spooled
-from knowlvcs.store.config import ENCRYPT
 from knowlvcs.store.project import Project
-from knowlvcs.store.team_file import TEAM_FILE
+from knowlvcs.store.settings.config import ENCRYPT
+from knowlvcs.store.settings.team_file import TEAM_FILE
 from knowlvcs.store.trust.notes import note_encrypted, was_encrypted
 from knowlvcs.store.trust.policy import policy_of
 

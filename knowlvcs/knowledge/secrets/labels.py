@@ -120,7 +120,7 @@ def _kind(found: re.Match[str]) -> str | None:
 def label_starts(data: bytes) -> Iterator[int]:
     """Where a label or an option may start. Trying the patterns only there is many times quicker."""
     lowered = data.lower()
-    for hint in HINTS:
+    for hint in filter(lowered.__contains__, HINTS):
         at = -1
         while (at := lowered.find(hint, at + 1)) >= 0:
             if not re.compile(_PROSE).match(lowered, at + len(hint)):

@@ -1,7 +1,7 @@
 """The objects that a transaction would add. Many go to a nameless file, which a refusal or a kill leaves no trace of."""
 
 import weakref
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -30,8 +30,9 @@ class StagedObjects(MutableMapping[ObjectId, bytes]):
             self._file.close()
         self._file, self._file_size = None, 0
         self._places = IdTable(10)  # Where each is in the file, and its size there.
-        self._held: dict[ObjectId, bytes] = {}
+        self._held: dict[ObjectId, bytes] = {}  # As the database will hold them.
         self._held_size = 0
+        self.is_used = self._below is not None  # Until then, no read need look here.
         self._large: set[ObjectId] = set()
 
     @property
@@ -48,10 +49,19 @@ class StagedObjects(MutableMapping[ObjectId, bytes]):
         return self._file_size + self._held_size
 
     def __setitem__(self, oid: ObjectId, raw: bytes) -> None:
-        self._held[oid] = raw
-        self._held_size += len(raw) + _OVERHEAD
         if len(raw) > MAX_OBJECT_SIZE:
             self._large.add(oid)
+        self._held[oid] = stored = compress(raw)
+        self._grow(len(stored) + _OVERHEAD)
+
+    def take_stored(self, objects: Mapping[ObjectId, bytes]) -> None:
+        """Take what `as_stored` gave elsewhere. None of them may be over the limit of size."""
+        self._held.update(objects)
+        self._grow(sum(map(len, objects.values())) + _OVERHEAD * len(objects))
+
+    def _grow(self, size: int) -> None:
+        self._held_size += size
+        self.is_used = True
         if self._held_size > (HELD_SIZE // 8 if self._file else HELD_SIZE):
             self._spill()
 
@@ -60,8 +70,7 @@ class StagedObjects(MutableMapping[ObjectId, bytes]):
             self._file = scratch_file(self._folder, buffered=False)
             weakref.finalize(self, self._file.close)
         batch, places = bytearray(), self._places
-        for oid, raw in self._held.items():
-            stored = compress(raw)
+        for oid, stored in self._held.items():
             places[oid] = (self._file_size + len(batch)) << _SIZE_BITS | len(stored)
             batch += stored
         self._file.seek(self._file_size)
@@ -78,8 +87,8 @@ class StagedObjects(MutableMapping[ObjectId, bytes]):
         return self._file.read(size)
 
     def get(self, oid: ObjectId, default: Any = None) -> Any:
-        if (raw := self._held.get(oid)) is not None:
-            return raw
+        if stored := self._held.get(oid):
+            return decompress(stored)
         if self._file and (place := self._places.get(oid)):
             return decompress(self._stored_at(place))
         return default if self._below is None else self._below.get(oid, default)
@@ -115,6 +124,6 @@ class StagedObjects(MutableMapping[ObjectId, bytes]):
     def as_stored(self) -> Iterator[tuple[ObjectId, bytes]]:
         """Each as the database holds it, in the order of the ids."""
         if not self._file:
-            return ((oid, compress(self._held[oid])) for oid in sorted(self._held))
+            return ((oid, self._held[oid]) for oid in sorted(self._held))
         self._spill()
         return ((oid, self._stored_at(place)) for oid, place in self._places.items())

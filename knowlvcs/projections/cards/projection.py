@@ -22,12 +22,12 @@ from knowlvcs.projections.findings import Finding, drift_between, drift_finding
 from knowlvcs.projections.interface import VACUUMED, Rebuilt, States
 from knowlvcs.projections.layers import NO_LAYER, has_layers
 from knowlvcs.results import Json
-from knowlvcs.store.config import CONFIG_FILE
 from knowlvcs.store.inbox.listing import waiting
+from knowlvcs.store.local.sqlite_files import FAILURES
 from knowlvcs.store.project import Project
 from knowlvcs.store.registry import DERIVED, Entry
-from knowlvcs.store.sqlite_files import FAILURES
-from knowlvcs.store.team_file import TEAM_FILE
+from knowlvcs.store.settings.config import CONFIG_FILE
+from knowlvcs.store.settings.team_file import TEAM_FILE
 from knowlvcs.store.view import View
 
 if TYPE_CHECKING:

@@ -34,9 +34,9 @@ from knowlvcs.projections.files.worktrees import (
 )
 from knowlvcs.projections.findings import REPAIR, WARNING, Drift, Finding, a_few, drift_finding
 from knowlvcs.projections.interface import Rebuilt, States, for_each
+from knowlvcs.store.local.sqlite_files import is_damaged, remove_database
 from knowlvcs.store.project import Project
 from knowlvcs.store.registry import DERIVED, LOCAL, Entry
-from knowlvcs.store.sqlite_files import is_damaged, remove_database
 from knowlvcs.store.view import View
 
 N = TypeVar("N", bound=Notes)

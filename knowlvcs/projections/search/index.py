@@ -1,8 +1,8 @@
 """The index of current items: what searches, lists, counts and a write's checks look things up in."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
-from functools import lru_cache
+from contextlib import closing
+from functools import lru_cache, partial
 from zlib import crc32
 
 from msgspec import Struct
@@ -11,14 +11,17 @@ from knowlvcs.knowledge.citations import Glance
 from knowlvcs.knowledge.keys import ItemId, item_id_in
 from knowlvcs.knowledge.paths import covers, lineage, plain, specificity
 from knowlvcs.knowledge.selection import PINNED_TAG
-from knowlvcs.knowledge.state import Change
+from knowlvcs.knowledge.state import Change, State
 from knowlvcs.knowledge.tags import split_tags
 from knowlvcs.objects.codec import Decoder, compact, decode, to_bytes, to_text
+from knowlvcs.objects.db.sharing import read_in_batches
 from knowlvcs.objects.db.transaction import Transaction
-from knowlvcs.objects.envelope import Objects
+from knowlvcs.objects.envelope import ObjectId, Objects
 from knowlvcs.projections.layers import LAYER_TABLES, LayeredDatabase, shown, shown_tally
 from knowlvcs.projections.search.index_feed import SPELLINGS_SUM, Feed, checksum
-from knowlvcs.projections.search.index_rows import tag_list
+from knowlvcs.projections.search.index_rows import rows_of_new, tag_list
+from knowlvcs.store.host import Host
+from knowlvcs.store.view import OpenHistory
 
 # An item, and the number of its history.
 Found = tuple[ItemId, int]
@@ -119,6 +122,8 @@ class Index(LayeredDatabase):
         """CREATE VIRTUAL TABLE words USING fts5(
             title, body, reasoning, tagged, places, content = '',
             tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* M* Co'")""",
+        # A large update then writes a few large segments, and need not merge many small ones.
+        "INSERT INTO words (words, rank) VALUES ('hashsize', 8388608)",
         # How often each word occurs as it is spelled, since a stem does not tell how a word starts.
         "CREATE TABLE spellings (word BLOB PRIMARY KEY, count INTEGER) WITHOUT ROWID",
         """CREATE TABLE tally (
@@ -145,19 +150,31 @@ class Index(LayeredDatabase):
         self.sql.create_function("closeness", 2, _closeness, deterministic=True)
         super()._prepare()
 
+    def advance(self, history: OpenHistory, host: Host) -> None:
+        self.take(history.state, self.reflected_tree(history), history.number, history.txn, host)
+
+    def take(self, state: State, since: ObjectId, history: int, txn: Transaction, host: Host) -> None:
+        """Take in what differs from the tree `since`. If that is much, helpers make the rows of new items."""
+        feed = Feed(self.sql, history, txn)
+        differences = host.counting("Indexing", state.differences_since(since))
+        with closing(read_in_batches(txn, partial(rows_of_new, history), differences)) as batches:
+            for rows, others in batches:
+                feed.insert(rows)
+                for difference in others:
+                    feed.add(*state.loaded(difference))
+        feed.finish()
+
     def apply(self, changes: Iterable[Change], history: int, objects: Objects) -> None:
-        with ExitStack() as stack:
-            feed = Feed(self.sql, history, objects, stack)
-            for change in changes:
-                feed.add(*change)
-            feed.finish()
+        feed = Feed(self.sql, history, objects)
+        for change in changes:
+            feed.add(*change)
+        feed.finish()
 
     def drop(self, keys: Iterable[str], layer: int) -> None:
-        with ExitStack() as stack:
-            feed = Feed(self.sql, layer, Transaction.in_memory(), stack)
-            for key in keys:
-                feed.drop(key)
-            feed.finish()
+        feed = Feed(self.sql, layer, Transaction.in_memory())
+        for key in keys:
+            feed.drop(key)
+        feed.finish()
 
     def listing(self, wanted: Filter, limit: int | None = None) -> list[Found]:
         """The items that pass the filter, the most recently updated first.

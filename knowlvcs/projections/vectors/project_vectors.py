@@ -24,8 +24,8 @@ from knowlvcs.projections.vectors.embedding import (
 from knowlvcs.projections.vectors.model_files import VECTORS_FILE, identity
 from knowlvcs.projections.vectors.tables import MAX_CHARACTERS, EmbeddingCache, Vectors, current_hashes
 from knowlvcs.results import Result
+from knowlvcs.store.local.sqlite_files import FAILURES, is_damaged, remove_database
 from knowlvcs.store.project import Project
-from knowlvcs.store.sqlite_files import FAILURES, is_damaged, remove_database
 
 if TYPE_CHECKING:
     from knowlvcs.projections.vectors.embedder import Embedder

@@ -9,11 +9,12 @@ from knowlvcs.knowledge.keys import ERASURES, ITEMS, SKILLS
 from knowlvcs.knowledge.state import State
 from knowlvcs.objects.commit import tree_of
 from knowlvcs.objects.envelope import ObjectId, Objects
+from knowlvcs.plurals import plural
 from knowlvcs.refs.ancestry import compare, walk
 from knowlvcs.store.host import Host
 from knowlvcs.store.seam import Write
-from knowlvcs.store.team import PROJECT_ID
-from knowlvcs.store.team_file import TEAM_FILE
+from knowlvcs.store.settings.team import PROJECT_ID
+from knowlvcs.store.settings.team_file import TEAM_FILE
 
 T = TypeVar("T")
 
@@ -27,7 +28,7 @@ class _UnconfirmedError(Exception):
 def _sample(state: State) -> str:
     keys = [key for key, record in state.records(ITEMS, text=False) if is_live(record)]
     titles = [repr(record.values["title"][:60]) for record in map(state.record, keys[:_EXAMPLES]) if record]
-    return f"{len(keys):,} item(s)" + (f", such as {', '.join(titles)}" if titles else "")
+    return plural(len(keys), "item") + (f", such as {', '.join(titles)}" if titles else "")
 
 
 def _names(state: State) -> set[str]:

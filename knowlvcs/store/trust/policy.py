@@ -8,8 +8,8 @@ from blake3 import blake3
 from msgspec import Struct, structs
 
 from knowlvcs.errors import InvalidInputError
-from knowlvcs.store.config import ENCRYPT, MEMBERS, REQUIRE
-from knowlvcs.store.team import PROJECT_ID, Team
+from knowlvcs.store.settings.config import ENCRYPT, MEMBERS, REQUIRE
+from knowlvcs.store.settings.team import PROJECT_ID, Team
 
 if TYPE_CHECKING:
     from knowlvcs.store.trust.openssh import PublicKey

@@ -2,11 +2,11 @@
 
 from starlette.responses import Response
 
-from knowlvcs.app import snapshots
 from knowlvcs.app.browsing import activity, finding
 from knowlvcs.app.browsing.branches import branch_lines
 from knowlvcs.app.browsing.folders import MOST_COUNTED
 from knowlvcs.app.browsing.moments import PastIndex
+from knowlvcs.app.past import snapshots
 from knowlvcs.web.render.marks import Marks
 from knowlvcs.web.visit import Visit
 

@@ -5,14 +5,14 @@ from functools import partial
 
 from starlette.responses import Response
 
-from knowlvcs.app import rewind
 from knowlvcs.app.browsing import activity, commits
 from knowlvcs.app.browsing.branches import branch_lines
-from knowlvcs.app.rewind import TakenBack
+from knowlvcs.app.past import rewind
+from knowlvcs.app.past.rewind import TakenBack
 from knowlvcs.app.terms import Project, history_for
 from knowlvcs.errors import InvalidInputError, NotFoundError
+from knowlvcs.plurals import plural
 from knowlvcs.web.render.graph import rows_of
-from knowlvcs.web.render.wording import plural
 from knowlvcs.web.visit import Visit
 
 

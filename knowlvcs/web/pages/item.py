@@ -2,10 +2,11 @@
 
 from starlette.responses import RedirectResponse, Response
 
-from knowlvcs.app import items, reading, rewind
+from knowlvcs.app import items, reading
 from knowlvcs.app.browsing import finding, item_details
 from knowlvcs.app.browsing.branches import only_branch_with
 from knowlvcs.app.items import Citing
+from knowlvcs.app.past import rewind
 from knowlvcs.app.terms import PINNED_TAG
 from knowlvcs.errors import NotFoundError
 from knowlvcs.web.pages.browse import finds

@@ -5,9 +5,9 @@ from starlette.responses import Response
 from knowlvcs.app.browsing import activity, commits
 from knowlvcs.app.browsing.branches import branch_lines
 from knowlvcs.app.browsing.sharing import sharing
+from knowlvcs.plurals import plural
 from knowlvcs.web.pages.review import queues
 from knowlvcs.web.render.chart import chart_of
-from knowlvcs.web.render.wording import plural
 from knowlvcs.web.visit import Visit
 
 _LATEST, _NAMED = 12, 3
@@ -31,7 +31,7 @@ def overview(visit: Visit) -> Response:
 
 def sync(visit: Visit) -> Response:
     """An undo of a pull would take the team's changes back for everyone, so none is offered."""
-    from knowlvcs.app import sync as syncing
+    from knowlvcs.app.exchange import sync as syncing
 
     synced = syncing.sync(visit.project, syncing.choose(visit.project, None))
     received, sent = synced.pull.commits or 0, synced.push.commits if synced.push else 0

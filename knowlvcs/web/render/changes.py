@@ -7,7 +7,7 @@ from itertools import zip_longest
 from markupsafe import Markup, escape
 from msgspec import structs
 
-from knowlvcs.app.history import Attributed
+from knowlvcs.app.past.history import Attributed
 from knowlvcs.app.terms import FieldChange, Summary
 from knowlvcs.web.render.markdown import plain_start
 from knowlvcs.web.render.marks import start_before

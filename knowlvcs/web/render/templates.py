@@ -5,6 +5,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from knowlvcs.app.terms import PINNED_TAG, fields, signature_in_words
+from knowlvcs.plurals import plural
 from knowlvcs.web.render import changes, markdown, wording
 
 
@@ -22,7 +23,7 @@ def environment() -> Environment:
         "markdown": markdown.rendered,
         "plain": markdown.plain_start,
         "hint": wording.hint,
-        "plural": wording.plural,
+        "plural": plural,
         "number": "{:,}".format,
         "ago": wording.ago,
         "local": wording.local_time,

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from knowlvcs.app.terms import codec
 from knowlvcs.hints import Action, Message, Option, Step
+from knowlvcs.plurals import plural
 from knowlvcs.web.addresses import address
 
 # The page that stands for each command.
@@ -55,10 +56,6 @@ def hint(text: str) -> Markup:
     return Markup().join(
         Markup("<code>%s</code>") % part if at % 2 else part for at, part in enumerate(parts)
     )
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{('es' if noun.endswith('ch') else 's') * (count != 1)}"
 
 
 def local_time(time: str, form: str = "{day} %b %Y, %H:%M") -> str:

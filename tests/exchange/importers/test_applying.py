@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from knowlvcs import Memory
-from knowlvcs.app.importing import found_sources
+from knowlvcs.app.exchange.importing import found_sources
 from tests.support import RICH, git
 
 SECRET = "AKIA" + "Q7ZK3M2XW9PLD4TB"

@@ -74,7 +74,7 @@ def test_types_scopes_and_times(root):
         ("fact", ["manual"], True, 50),
     ]
     assert reading.drafts[0].created_at == "2026-02-03T09:15:00.000Z"
-    assert reading.notes == ["Left out 1 observation(s) that were deleted in Engram."]
+    assert reading.notes == ["Left out 1 observation that Engram had deleted."]
 
 
 def test_an_empty_list_may_be_null(root):
@@ -112,7 +112,7 @@ def test_a_later_chunk_edits_or_deletes_a_topic(root):
 def test_of_several_projects_the_folders_is_taken(root):
     reading = engram.read([export(root, row("A"), row("B", project="ferry"), row("C", project=None))])
     assert [one.title for one in reading.drafts] == ["A"]
-    assert "left out 2 observation(s) of ferry, no project" in reading.notes[0]
+    assert "left out 2 observations of ferry, no project" in reading.notes[0]
 
 
 def test_otherwise_the_remote_must_name_one(root):

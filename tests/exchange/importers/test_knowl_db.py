@@ -10,7 +10,7 @@ from knowlvcs.errors import InvalidInputError, UnsupportedFormatError
 from knowlvcs.exchange.importers import knowl_db
 from knowlvcs.exchange.importers.interface import SourceFile
 from knowlvcs.exchange.jsonl.reader import ImportOptions
-from knowlvcs.store.telemetry import Heat, read_heat
+from knowlvcs.store.local.telemetry import Heat, read_heat
 from tests.support import EXPORTS, RICH, write_export
 
 RIG, SCRATCH, HANDOFF = "30d844cccf774308", "65027f8c182d470b", "bed56475a0f44bb6"
@@ -139,7 +139,7 @@ def test_the_export_after_its_database_changes_and_leaks_nothing(knowl, database
     head = knowl.head()
     result = knowl.run("import", export_of(database, tmp_path / "e.jsonl"), "--json")
     assert result.json["identical"] == 12
-    assert "2 item(s) are private here, and stay so" in result.err
+    assert "2 items in the file will stay private" in result.err
     assert (knowl.head(), shared(knowl)[FLUSH]["steps"]) == (head, STEPS)
 
 
@@ -152,7 +152,7 @@ def test_the_database_after_its_export_adds_steps_and_reports_what_leaked(knowl,
     )
     report, warnings = take(knowl, database)
     assert (report.identical, report.kept_local) == (11, 1)
-    assert "2 item(s) that should be private are shared here already" in warnings
+    assert "2 items that should be private, but that this store has shared" in warnings
     assert f"{RIG}, {SCRATCH}" in warnings
     assert shared(knowl)[FLUSH]["steps"] == STEPS
     assert shared(knowl)[RIG]["content"].startswith("My bench rig")

@@ -8,8 +8,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from knowlvcs.objects.codec import to_bytes, to_text
-from knowlvcs.store.hook_files import RETRIEVALS_FILE, read_lines
-from knowlvcs.store.sqlite_files import FAILURES, connect
+from knowlvcs.store.local.hook_files import RETRIEVALS_FILE, read_lines
+from knowlvcs.store.local.sqlite_files import FAILURES, connect
 from knowlvcs.times import parse_time
 
 # A file of its own, so that a count never waits for a write or for indexing.

@@ -1,7 +1,6 @@
-"""export and import, of JSONL or a bundle, and the commands on bundles that need no store."""
+"""export and import of a bundle, and the commands on bundles that need no store."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -15,18 +14,13 @@ from knowlvcs.app.writing import writing
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.exchange.bundles.packing import check_tips, unpack, write_bundle
 from knowlvcs.exchange.bundles.standalone import BundleReport, OpenBundle, merge_bundles
-from knowlvcs.exchange.input_file import InputFile
-from knowlvcs.exchange.jsonl.frame import Frame
-from knowlvcs.exchange.jsonl.reader import ImportOptions, import_jsonl
-from knowlvcs.exchange.jsonl.writer import write_jsonl
+from knowlvcs.exchange.jsonl.reader import ImportOptions
 from knowlvcs.exchange.mending import mend
-from knowlvcs.exchange.merge_report import BranchNews, MergeReport, merge_and_report, with_broken_rules
+from knowlvcs.exchange.merge_report import BranchNews, MergeReport, merge_and_report
 from knowlvcs.exchange.output_file import (
     Exported,
     Sha256Writer,
     count_left_out,
-    output_file,
-    warn_of_text_name,
 )
 from knowlvcs.exchange.trust.admission import Incoming, admit
 from knowlvcs.exchange.trust.encryption import encrypt_into
@@ -34,7 +28,6 @@ from knowlvcs.exchange.trust.held import Source
 from knowlvcs.history.log import LogEntry
 from knowlvcs.history.past import commits_at
 from knowlvcs.knowledge.edits import is_live, listed_tombstone
-from knowlvcs.knowledge.fields import check_choice
 from knowlvcs.knowledge.keys import ITEMS, item_id_in
 from knowlvcs.objects.pack import Pack
 from knowlvcs.refs.names import BRANCH_LIST, MAIN
@@ -43,53 +36,26 @@ from knowlvcs.spool import Spool
 from knowlvcs.store.branches.listing import branch_refs
 from knowlvcs.store.host import Host
 from knowlvcs.store.merge.fetched_erasures import unmerged_erasures
-from knowlvcs.store.merge.heads import check_policy
 from knowlvcs.store.merge.unrelated import with_consent
 from knowlvcs.store.project import Project
 from knowlvcs.store.screening import screen_changes
 from knowlvcs.store.trust.policy import readable_policy
 from knowlvcs.store.view import OpenBranch
 
-__all__ = ["Exported", "ImportOptions"]
 
-FORMATS = ("bundle", "jsonl")
-
-
-def _export_encrypted(
-    project: Project, out: BinaryIO, file_format: str, since: str | None, tags: Sequence[str]
-) -> Exported:
-    if file_format != "bundle":
-        raise InvalidInputError("--encrypt needs a bundle.", "Name the file *.knowl.age.")
+def export_encrypted(project: Project, out: BinaryIO, since: str | None) -> Exported:
     if not (policy := guarding.fresh_policy(project, offline=True)).members:
         raise InvalidInputError("There are no members to encrypt it to.", "Run `knowl trust add NAME` first.")
     with Spool(project.folder) as plain:
-        report = export_to(project, plain, file_format, since, tags)
+        report = export_bundle(project, plain, since)
         encrypt_into(cast(BinaryIO, hashed := Sha256Writer(out)), plain.contents(), policy)
     return structs.replace(report, sha256=hashed.digest.hexdigest())
 
 
-def export_to(
-    project: Project,
-    out: BinaryIO,
-    file_format: str,
-    since: str | None = None,
-    tags: Sequence[str] = (),
-    *,
-    encrypt: bool = False,
-) -> Exported:
-    if encrypt:
-        return _export_encrypted(project, out, file_format, since, tags)
-    check_choice(file_format, "The format", FORMATS)
-    if file_format == "jsonl" and since is not None:
-        raise InvalidInputError("--since needs a bundle: JSONL has no history.", "Name the file *.knowl.")
-    if file_format == "bundle" and tags:
-        raise InvalidInputError("--tag needs JSONL: a bundle holds all of history.", "Name the file *.jsonl.")
-    if file_format == "bundle":
-        guarding.vouch(project, readable_policy(project.team))
+def export_bundle(project: Project, out: BinaryIO, since: str | None) -> Exported:
+    guarding.vouch(project, readable_policy(project.team))
     with project.read() as view:
         main, left_out = view.main, count_left_out(view) or None
-        if file_format == "jsonl":
-            return structs.replace(write_jsonl(project, view.shared, out, tags), private_left_out=left_out)
         hashed, known = Sha256Writer(out), commits_at(main, since) if since else ()
         written = write_bundle(
             project.host,
@@ -106,26 +72,18 @@ def export_to(
     return Exported(items, tombstones, hashed.digest.hexdigest(), written, left_out)
 
 
-def export_file(
-    project: Project,
-    path: Path,
-    file_format: str | None = None,
-    since: str | None = None,
-    tags: Sequence[str] = (),
-    *,
-    encrypt: bool = False,
-) -> Exported:
-    chosen = file_format or ("jsonl" if path.suffix.lower() == ".jsonl" else "bundle")
-    with output_file(project, path) as out:
-        report = export_to(project, out, chosen, since, tags, encrypt=encrypt)
-    if chosen == "bundle" and not file_format:
-        warn_of_text_name(project, path, "For text, name it *.jsonl. For Markdown, set vault.path.")
-    return report
+def _name_of(file: BinaryIO) -> str:
+    name = getattr(file, "name", None)
+    return (
+        os.fsencode(os.path.abspath(name)).decode(errors="replace")
+        if isinstance(name, str) and name != "<stdin>"
+        else "stdin"
+    )
 
 
-def _import_bundle(project: Project, pack: Pack, source: Source, options: ImportOptions) -> MergeReport:
+def import_bundle(project: Project, pack: Pack, file: BinaryIO, options: ImportOptions) -> MergeReport:
     check_tips(pack)
-    project = project.on_main()
+    project, source = project.on_main(), Source(_name_of(file), is_file=True)
     mended = 0 if options.dry_run or pack.header.prerequisites else mend(project, pack.objects)
 
     def attempt(agreed: bool) -> MergeReport:
@@ -148,40 +106,6 @@ def _import_bundle(project: Project, pack: Pack, source: Source, options: Import
     if report.applied:
         guarding.release(project, source)
     return report
-
-
-def _name_of(file: BinaryIO) -> str:
-    name = getattr(file, "name", None)
-    return (
-        os.fsencode(os.path.abspath(name)).decode(errors="replace")
-        if isinstance(name, str) and name != "<stdin>"
-        else "stdin"
-    )
-
-
-def import_from(project: Project, file: BinaryIO, options: ImportOptions) -> MergeReport:
-    """All of the file is taken in one write, or none of it."""
-    check_policy(options.policy)
-    source = InputFile(file)
-    if not source.is_bundle:
-        frame = Frame(source, ignore_checksum=options.ignore_checksum)
-        with writing(
-            project, "import", dry_run=options.dry_run, bulk=True, allow_secret=options.allow_secret
-        ) as write:
-            report = import_jsonl(write, frame, options)
-    elif options.mine or options.repair_content_hash or options.ignore_checksum:
-        raise InvalidInputError(
-            "--mine, --repair-content-hash and --ignore-checksum are for JSONL, and this file is a bundle."
-        )
-    elif options.local:
-        raise InvalidInputError(
-            "--local does not apply to a bundle, whose history is shared.", "Import a JSONL export instead."
-        )
-    else:
-        report = _import_bundle(
-            project, source.pack(project.folder), Source(_name_of(file), is_file=True), options
-        )
-    return with_broken_rules(project, report)
 
 
 class BundleShown(Result, frozen=True):

@@ -15,8 +15,6 @@ from knowlvcs.errors import RemoteError, UnseenHeadError
 from knowlvcs.exchange.mending import mend
 from knowlvcs.exchange.merge_report import (
     BranchNews,
-    Counts,
-    Landed,
     MergeReport,
     combine,
     merge_and_report,
@@ -43,7 +41,7 @@ from knowlvcs.refs.ancestry import compare, holds, walk
 from knowlvcs.refs.names import move_ref, read_ref, remote_ref
 from knowlvcs.results import Result
 from knowlvcs.store.merge.fetched_erasures import note_erasures, unmerged_erasures
-from knowlvcs.store.merge.heads import Divergence, check_policy
+from knowlvcs.store.merge.heads import check_policy
 from knowlvcs.store.merge.unrelated import refuse_unless_related, with_consent
 from knowlvcs.store.project import Project
 from knowlvcs.store.seam import AUTO_PULL, Write
@@ -51,11 +49,6 @@ from knowlvcs.store.trust.policy import policy_of
 
 __all__ = [
     "Address",
-    "BranchNews",
-    "Counts",
-    "Divergence",
-    "Landed",
-    "MergeReport",
     "add_remote",
     "choose",
     "list_remotes",

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from knowlvcs.app.branches.carrying import join_list
-from knowlvcs.app.sync import download, exchanging
+from knowlvcs.app.exchange.sync import download, exchanging
 from knowlvcs.app.trust import guarding
 from knowlvcs.app.writing import writing
 from knowlvcs.errors import HeldError, InvalidInputError
@@ -75,7 +75,7 @@ def _clone_remote(project: Project, source: str, ref: str | None) -> ObjectId | 
     with exchanging(project, address) as (project, remote, branches):
         branches.look()
         head = remote.head()
-        with writing(project, "clone", bulk=True) as write:
+        with writing(project, "clone") as write:
             download(write, remote, head, address.name)
             if head:
                 write.advance(write.shared, head)
@@ -87,7 +87,7 @@ def _clone_bundle(project: Project, path: Path) -> ObjectId | None:
     pack = read_bundle(path)
     head = next(iter(pack.header.tips.values()), None)
     guarding.fresh_policy(project, offline=True)
-    with writing(project, "clone", bulk=True) as write:
+    with writing(project, "clone") as write:
         unpack(project.host, write.txn, pack, frozenset())
         admit(write, Incoming.in_bundle(pack))
         if head:

@@ -12,8 +12,8 @@ from knowlvcs.knowledge.record import Record
 from knowlvcs.objects import codec
 from knowlvcs.objects.db.transaction import Transaction
 from knowlvcs.results import Json
+from knowlvcs.store.local.telemetry import Heat
 from knowlvcs.store.project import Project
-from knowlvcs.store.telemetry import Heat
 from knowlvcs.times import days_between
 
 FORGET_SPACE = b"F"

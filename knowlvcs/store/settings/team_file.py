@@ -9,7 +9,7 @@ from typing import Any
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.paths import is_reserved
 from knowlvcs.results import Json
-from knowlvcs.store.config import check_value, flatten
+from knowlvcs.store.settings.config import check_value, flatten
 from knowlvcs.unicode import decode_text
 
 TEAM_FILE = "knowl.toml"

@@ -1,20 +1,21 @@
 """import, of any paths: what a team has already written, or one export or bundle.
 
-The importers are loaded late, since an export or a bundle needs none of them.
+The importers and the code for bundles are loaded late, since an export needs neither.
 """
 
 import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
-from knowlvcs.app import files
-from knowlvcs.app.files import ImportOptions
 from knowlvcs.app.writing import writing
+from knowlvcs.crew import one_crew
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.exchange.drafts.report import Found, SourcesReport
-from knowlvcs.exchange.jsonl.frame import FORMAT_NAME
+from knowlvcs.exchange.input_file import InputFile
+from knowlvcs.exchange.jsonl.frame import FORMAT_NAME, Frame
+from knowlvcs.exchange.jsonl.reader import ImportOptions, import_jsonl
 from knowlvcs.exchange.merge_report import MergeReport, with_broken_rules
 from knowlvcs.hints import Message, Option
 from knowlvcs.knowledge.fields import check_choice
@@ -26,7 +27,7 @@ from knowlvcs.store.project import Project
 if TYPE_CHECKING:
     from knowlvcs.exchange.importers.listing import Sources
 
-__all__ = ["Found", "SourcesReport"]
+__all__ = ["Found", "ImportOptions", "SourcesReport"]
 
 _HEADER_SIZE = 200
 
@@ -102,6 +103,32 @@ def _import_sources(
     return with_broken_rules(project, report)
 
 
+def import_from(project: Project, file: BinaryIO, options: ImportOptions) -> MergeReport:
+    """All of the file is taken in one write, or none of it."""
+    check_policy(options.policy)
+    source = InputFile(file)
+    if not source.is_bundle:
+        frame = Frame(source, ignore_checksum=options.ignore_checksum)
+        with (
+            one_crew(),
+            writing(project, "import", dry_run=options.dry_run, allow_secret=options.allow_secret) as write,
+        ):
+            report = import_jsonl(write, frame, options)
+    elif options.mine or options.repair_content_hash or options.ignore_checksum:
+        raise InvalidInputError(
+            "--mine, --repair-content-hash and --ignore-checksum are for JSONL, and this file is a bundle."
+        )
+    elif options.local:
+        raise InvalidInputError(
+            "--local does not apply to a bundle, whose history is shared.", "Import a JSONL export instead."
+        )
+    else:
+        from knowlvcs.app.exchange.bundles import import_bundle
+
+        report = import_bundle(project, source.pack(project.folder), file, options)
+    return with_broken_rules(project, report)
+
+
 def import_paths(
     project: Project,
     paths: Sequence[Path],
@@ -113,5 +140,5 @@ def import_paths(
     check_policy(options.policy)
     if len(paths) == 1 and file_format is None and _is_export(paths[0], root):
         with paths[0].open("rb") as file:
-            return files.import_from(project, file, options)
+            return import_from(project, file, options)
     return _import_sources(project, paths, root, options, file_format)

@@ -20,8 +20,8 @@ from knowlvcs.checkout.git_refs import HEADS, TRACKING, GitRefs
 from knowlvcs.errors import InvalidInputError, RemoteError
 from knowlvcs.files import ANYONE_FILE, replace_file
 from knowlvcs.results import Json
-from knowlvcs.store.config import ENCRYPT, MEMBERS, REQUIRE, REVIEWED, SETTINGS, setting_named
-from knowlvcs.store.team_file import (
+from knowlvcs.store.settings.config import ENCRYPT, MEMBERS, REQUIRE, REVIEWED, SETTINGS, setting_named
+from knowlvcs.store.settings.team_file import (
     TEAM_FILE,
     check_team_value,
     decode_team_file,

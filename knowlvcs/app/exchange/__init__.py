@@ -1,0 +1,1 @@
+"""The use cases that get memory in and out."""

@@ -1,0 +1,1 @@
+"""The use cases that read the past, or bring it back."""

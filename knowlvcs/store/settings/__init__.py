@@ -1,0 +1,1 @@
+"""A project's settings: its own, and the team's."""
