@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo hosts test lint format bench test-install test-windows test-long test-kills fuzz
+.PHONY: demo hosts test test-servers lint format bench test-install test-windows test-long test-kills fuzz
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -13,7 +13,11 @@ demo: $(READY)
 	PATH="$(CURDIR)/$(BIN):$$PATH" sh scripts/demo.sh
 
 test: lint
-	$(BIN)/pytest -q -n auto --dist worksteal
+	$(BIN)/pytest -q -n auto --dist worksteal -m 'not servers'
+
+# The other tests: against sshd, Gitea, SeaweedFS, Chromium and agent hosts. .ci/run installs those.
+test-servers: $(READY)
+	$(BIN)/pytest -q -n auto --dist worksteal -m servers
 
 # The agent hosts that tests/hosts runs, and the Node that they need.
 hosts:

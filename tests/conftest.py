@@ -1,9 +1,14 @@
+import gc
 import os
+import re
+import shutil
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
+from knowlvcs.starting import collect_seldom
 from tests.exchange.buckets import s3_hub, seaweed  # noqa: F401 (One server is for the whole run.)
 from tests.support import Machine
 
@@ -92,3 +97,31 @@ def knowl(machine):
 def pytest_xdist_auto_num_workers():
     """Many tests wait for a disk, a server or another process, so there is a worker more than there are cores."""
     return min(os.cpu_count() + 1, 12)
+
+
+def pytest_configure():
+    """Scratch folders are in memory where there is room, since tests make and sync very many small files."""
+    memory = "/dev/shm"
+    if sys.platform == "linux" and "TMPDIR" not in os.environ and os.access(memory, os.W_OK):
+        runs_programs = not os.statvfs(memory).f_flag & os.ST_NOEXEC
+        if runs_programs and shutil.disk_usage(memory).free > 2**32:
+            os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", memory)
+
+
+def _needs_a_server(item):
+    """By its folder, a fixture, or a parameter that chooses the fixture."""
+    chosen = getattr(item, "callspec", None)
+    return (
+        item.path.parent.name == "hosts"
+        or not {"browser", "gitea", "seaweed", "sshd"}.isdisjoint(item.fixturenames)
+        or (chosen and re.match(r"(gitless_)?(s3|ssh)(_\w+|\.md)?(-|$)", chosen.id))
+    )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in filter(_needs_a_server, items):
+        item.add_marker(pytest.mark.servers)
+    # Python would walk all the tests, again and again, in search of garbage.
+    collect_seldom()
+    gc.freeze()
