@@ -13,11 +13,12 @@ from knowlvcs.projections.cards.deck import CARDS_FILE
 from knowlvcs.projections.indexes import drop_most, with_index
 from knowlvcs.projections.listing import catch_up
 from knowlvcs.store import seam
+from knowlvcs.store.authoring import FOUNDING
 from knowlvcs.store.local.hook_files import read_waiting
 from knowlvcs.store.project import Project
 
 # These bring nothing of this machine's own to send, or promise to send nothing.
-_UNSENT = ("pull", "clone", seam.AUTO_PULL, seam.FOUNDING)
+_UNSENT = ("pull", "clone", seam.AUTO_PULL, FOUNDING)
 
 # These can bring conflicts and duplicates from elsewhere.
 _ARRIVALS = ("pull", "clone", "import", seam.AUTO_PULL)

@@ -69,10 +69,11 @@ class Reversal:
 
     def _had_seen(self, field: str, rival: str, earlier: str, value: object) -> bool:
         """Whether the maker of one write had seen another, or a copy of it from a file."""
-        recorded = {s: held for version in self._versions for s, held in version.after.writes(field).items()}
-        if rival not in recorded:  # This same revert has just brought it back, under a new stamp.
+        if not any(rival in version.after.writes(field) for version in self._versions):
+            # This same revert has just brought it back, under a new stamp.
             said = self._current.writes(field)[rival]
-            rival = max((stamp for stamp, held in recorded.items() if held == said), default=rival)
+            recorded = (write for version in self._versions for write in version.after.writes(field).items())
+            rival = max((stamp for stamp, held in recorded if held == said), default=rival)
         for version in self._versions:
             held = version.before.writes(field) if version.before else {}
             if rival in version.after.writes(field) and rival not in held:

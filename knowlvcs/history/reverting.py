@@ -96,7 +96,7 @@ def _revert_one(write: Write, history: OpenHistory, revision: str, rewound: Rewo
         )
     _check_merged(history, commit.id)
     refuse_erasure(history, *_span(commit))
-    write.target = commit.id
+    write.author.target = commit.id
     take_back(write, history, [_span(commit)], rewound)
     if not rewound.skipped:
         write.commit_anyway(history)
@@ -168,7 +168,7 @@ def revert(write: Write, history: OpenHistory, choice: Choice) -> TakenBack:
     for tip in tips:
         _check_merged(history, tip)
     commits = _chosen(write, _work(write, tips, hidden), choice)
-    write.target = commits[0].id if len(commits) == 1 else None
+    write.author.target = commits[0].id if len(commits) == 1 else None
     take_back(write, history, _spans(history, commits), rewound)
     return _outcome(write, history, commits, rewound)
 
@@ -253,7 +253,7 @@ def revert_everywhere(write: Write, choice: Choice, only: str | None) -> TakenBa
             dry_run=write.dry_run or None,
             proposals=proposals,
         )
-    write.target = commits[0].id if len(commits) == 1 else None
+    write.author.target = commits[0].id if len(commits) == 1 else None
     rewound, changed, start = Rewound(with_text=choice.with_text), [], main.head
     for entry, work in on_branch.items():
         if own := among(work):

@@ -148,7 +148,7 @@ def undo(write: Write, only: History | None, entry: int | None = None) -> TakenB
         return TakenBack(moves[0].old or "", operation, None, 0, [], [], commits=0, proposals=proposals)
     moves = changing
     rewound, parted, target = Rewound(), False, parse_id(moves[0].new)
-    write.target = target if len(moves) == 1 else None  # A shared commit must not name a private one.
+    write.author.target = target if len(moves) == 1 else None  # A shared commit must not name a private one.
     for move in moves:
         history, (old, new) = opened[move.ref], _ends(move)
         if move.operation == "erase":

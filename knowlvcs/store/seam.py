@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
-from typing import TYPE_CHECKING
 
-from knowlvcs.checkout.git import default_machine
 from knowlvcs.errors import DamagedError, InvalidInputError
 from knowlvcs.files import replace_file
 from knowlvcs.hints import Message, Option, action
@@ -16,13 +14,14 @@ from knowlvcs.knowledge.record import WRITTEN, Record, next_stamp
 from knowlvcs.knowledge.secrets.screen import SecretScreen
 from knowlvcs.knowledge.state import State, erased_in
 from knowlvcs.objects import codec
-from knowlvcs.objects.commit import tree_of, write_commit
+from knowlvcs.objects.commit import tree_of
 from knowlvcs.objects.db.transaction import Transaction
 from knowlvcs.objects.envelope import ObjectId
-from knowlvcs.objects.format import LARGE_OBJECTS, SIGNED
+from knowlvcs.objects.format import LARGE_OBJECTS
 from knowlvcs.refs.names import MAIN_NAME, PRIVATE, move_ref, read_ref, set_ref
 from knowlvcs.results import Json
 from knowlvcs.spilling import SpillingList, SpillingMap
+from knowlvcs.store.authoring import Author
 from knowlvcs.store.branches.following import Following
 from knowlvcs.store.branches.listing import Branch, BranchList
 from knowlvcs.store.inbox.listing import Pending, waiting
@@ -30,15 +29,10 @@ from knowlvcs.store.invariants import check_write
 from knowlvcs.store.local import forget_log
 from knowlvcs.store.local.telemetry import Heat, read_heat
 from knowlvcs.store.project import ERASED_FILE, Project
-from knowlvcs.store.settings.team import PROJECT_ID
-from knowlvcs.store.trust.policy import FOR_MAIN, Policy, for_branch, policy_of
 from knowlvcs.store.view import MOVED, Located, OpenBranch, OpenHistory, View
 
-if TYPE_CHECKING:
-    from knowlvcs.store.trust.signatures import Signer
-
-# The operation that puts an existing history under a team's project id, and one that nobody asked for.
-FOUNDING, AUTO_PULL = "init", "auto pull"
+# The operation that nobody asked for.
+AUTO_PULL = "auto pull"
 # The move of a branch that takes in main, ahead of a write there.
 FOLLOWING = "follow main"
 
@@ -65,8 +59,7 @@ class Write(View):
         self.dry_run = dry_run
         self._allow_secret = allow_secret
         self.now = project.host.now()
-        self.credit: Json = {}  # Fields for its commits in place of this process's own.
-        self.target: ObjectId | None = None  # The commit that this one reverts or restores.
+        self.author = Author(project, self.config, self.following, txn, self.now)
         self.undoes: int | None = None  # The reflog entry that this write takes back.
         self.changed = 0
         self.moved = self.moved_shared = self.changed_inbox = False
@@ -101,23 +94,6 @@ class Write(View):
     @cached_property
     def branches(self) -> BranchList:
         return BranchList.of(self.txn)
-
-    @cached_property
-    def policy(self) -> Policy:
-        if (policy := policy_of(self.project.team)).require:
-            self.txn.new_features.add(SIGNED)
-        return policy
-
-    @cached_property
-    def signer(self) -> "Signer | None":
-        try:
-            if not self.policy.members:
-                return None
-        except InvalidInputError:  # A fault in the team's file loses no write. A later sync vouches for it.
-            return None
-        from knowlvcs.store.trust.signatures import Signer
-
-        return Signer.of(self.policy)
 
     def put_branch(self, old: Branch | None, new: Branch, operation: str | None = None) -> None:
         """Change an entry in the list of branches. `operation` is for the reflog, if not the write's own."""
@@ -276,7 +252,7 @@ class Write(View):
         """Commit what is staged, and then add a commit that changes nothing and has these fields."""
         self.commit_staged()
         root = history.state.root
-        self._enter(history, self.make_commit(root, history.head, operation, 0, history, **fields), root)
+        self._enter(history, self.author.commit(root, history.head, operation, 0, history, **fields), root)
 
     def abandon(self) -> None:
         """Keep nothing that this write stages."""
@@ -297,46 +273,9 @@ class Write(View):
                 self._forced.discard(history)
                 self._enter(
                     history,
-                    self.make_commit(root, history.head, operation or self.operation, count, history),
+                    self.author.commit(root, history.head, operation or self.operation, count, history),
                     root,
                 )
-
-    def maker(self) -> Json:
-        """The fields of a commit that say who made it, where and when."""
-        return {
-            "author": self.config["user.name"] or self.project.default_author,
-            "machine": self.config["user.machine"] or default_machine(),
-            "client": self.project.host.client,
-            "session": self.project.host.session,
-            "codeBranch": self.following.code.branch,
-            "codeCommit": self.following.code.commit,
-            "time": self.now,
-        }
-
-    def make_commit(
-        self,
-        root: ObjectId,
-        parent: ObjectId | None,
-        operation: str,
-        count: int,
-        history: OpenHistory | None = None,
-        **more: object,
-    ) -> ObjectId:
-        """Where there are members, it is signed for its `history`, if that travels."""
-        fields = {
-            **more,
-            **self.maker(),
-            **self.credit,
-            "operation": operation,
-            "changed": count,
-            "target": self.target.hex() if self.target else None,
-            "project": self.config[PROJECT_ID] if parent is None or operation == FOUNDING else None,
-        }
-        parents = [parent] if parent else []
-        if history and history.travels and self.signer:
-            name = for_branch(history.branch.name) if isinstance(history, OpenBranch) else FOR_MAIN
-            return self.signer.write_commit(self.txn, root, parents, fields, name)
-        return write_commit(self.txn, root, parents, fields)
 
     def finish(self) -> None:
         """Commit, move the refs and fill in the forget log."""
@@ -374,7 +313,7 @@ class Write(View):
             self.put_branch(one.branch if one.branch.tip else None, renamed.at(one.head))
         if self._destroyed:
             self._log_destroyed()
-        is_listed = "branches" in vars(self) and self.branches.save(self.signer)
+        is_listed = "branches" in vars(self) and self.branches.save(self.author.signer)
         self.moved = bool(moved or is_listed or self.changed_inbox) and not self.dry_run
         self.moved_shared = self.moved and (is_listed or any(history.travels for history in moved))
         if self.moved_shared and self.following.is_on:

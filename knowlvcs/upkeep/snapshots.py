@@ -141,7 +141,7 @@ def restore(write: Write, commits: Mapping[History, ObjectId], *, from_file: boo
     tips = {history: commits[history.kind] for history in write if history.kind in commits}
     before = mark_way_back(write, list(tips)) if any(history.head for history in tips) else None
     # Main comes first, and a shared commit must not name a private one.
-    write.target = next(iter(tips.values()))
+    write.author.target = next(iter(tips.values()))
     changes, reaches_peers = [], False
     for history, tip in tips.items():
         if from_file and history.travels:

@@ -215,7 +215,7 @@ def _credit(write: Write, group: Group) -> Json:
         "otherSessions": sorted(filter(None, group.sessions - {made.session})) or None,
         "codeBranch": made.code_branch,
         "codeCommit": made.code_commit,
-        "reviewer": write.maker()["author"],
+        "reviewer": write.author.fields()["author"],
     }
 
 
@@ -240,7 +240,7 @@ def accept(project: Project, name: str, *, version: str | None = None, edits: Js
             write.stage(history, key, effect.current, record, effect.pending.wish.reason)
             write.hold_to_invariants(history, key, effect.current, record)
             set_ref(write.txn, effect.pending.ref, None)
-        write.credit, write.changed_inbox = _credit(write, group), True
+        write.author.credit, write.changed_inbox = _credit(write, group), True
         write.commit_anyway(history)
     left = [
         label(field)

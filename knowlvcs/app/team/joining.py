@@ -12,9 +12,9 @@ from knowlvcs.errors import InvalidInputError, RemoteError
 from knowlvcs.exchange.remotes.addresses import DEFAULT_NAME, sync_remote
 from knowlvcs.exchange.remotes.urls import parse_url, redacted
 from knowlvcs.results import Json, Result
+from knowlvcs.store.authoring import FOUNDING
 from knowlvcs.store.merge.unrelated import project_ids
 from knowlvcs.store.project import Project
-from knowlvcs.store.seam import FOUNDING
 from knowlvcs.store.settings.config import ENCRYPT
 from knowlvcs.store.settings.team import PROJECT_ID, Team
 from knowlvcs.store.settings.team_file import TEAM_FILE

@@ -223,4 +223,4 @@ def vouch(project: Project, policy: Policy) -> None:
         if for_main:
             write.mark(write.main, VOUCHING)
         if for_branches:
-            set_ref(write.txn, BRANCH_LIST, write.branches.as_commit(None, write.signer))
+            set_ref(write.txn, BRANCH_LIST, write.branches.as_commit(None, write.author.signer))

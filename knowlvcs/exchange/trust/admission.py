@@ -45,7 +45,9 @@ def unvouched_commits(write: Write, head: ObjectId | None) -> list[Commit]:
     from knowlvcs.store.trust.vouching import unvouched
 
     return (
-        unvouched(write.txn, [head], write.main.head, write.main.state.erased, write.policy) if head else []
+        unvouched(write.txn, [head], write.main.head, write.main.state.erased, write.author.policy)
+        if head
+        else []
     )
 
 
@@ -54,7 +56,7 @@ def is_list_vouched(write: Write, listing: ObjectId) -> bool:
 
     taken = read_ref(write.txn, BRANCH_LIST), *list_refs(write.txn, REMOTE_BRANCH_LISTS).values()
     return listing in taken or is_signed_for(
-        write.txn, read_commit(write.txn, listing), FOR_BRANCH_LIST, write.policy
+        write.txn, read_commit(write.txn, listing), FOR_BRANCH_LIST, write.author.policy
     )
 
 
@@ -77,7 +79,7 @@ def _refuse_strays(txn: Transaction, listing: ObjectId | None, tips: Collection[
 
 def admit(write: Write, incoming: Incoming) -> None:
     """With `trust.require`, end the write unless members have vouched for all of it. Call it on a write to main."""
-    if not write.policy.require:
+    if not write.author.policy.require:
         return
     txn, head, listing = write.txn, incoming.head, incoming.listing
     if any(txn.raw(oid)[0] != COMMIT for oid in (head, listing) if oid):

@@ -28,7 +28,7 @@ OPEN, ABANDONED, DELETED, FOLDED, LANDED = STATES = ("open", "abandoned", "delet
 # A list is the same wherever it is made, so its commit has no real time.
 _LIST_FIELDS = {"operation": "branches", "time": "2000-01-01T00:00:00.000Z"}
 _KEPT, _CLOSED = "kept/", "closed/"
-_NAME = re.compile(r"(?!-|HEAD$|.*\.\.)[^\x00-\x20\x7f-\x9f~^:?*\[\\\ud800-\udfff]{1,250}")
+_NAME = r"(?!-|HEAD$|.*\.\.)[^\x00-\x20\x7f-\x9f~^:?*\[\\\ud800-\udfff]{1,250}"
 
 
 class Branch(Struct, frozen=True, omit_defaults=True, rename="camel"):
@@ -92,7 +92,7 @@ def _digest(name: str) -> str:
 
 
 def check_branch_name(name: str) -> None:
-    if not _NAME.fullmatch(name):
+    if not re.fullmatch(_NAME, name):
         raise InvalidInputError(f"{name[:100]!r} cannot name a branch.", "Use the name of a git branch.")
 
 
@@ -130,7 +130,7 @@ class BranchList:
             key != branch.key
             or not branch.tip
             or branch.name == MAIN_NAME
-            or not _NAME.fullmatch(branch.name)
+            or not re.fullmatch(_NAME, branch.name)
         ):
             raise UnsoundError(f"The list of branches has a malformed entry, {branch.id}.")
         return branch

@@ -76,5 +76,5 @@ class Filing:
         if any(one and one.assertions in write.txn.borrowed for one in (base, record)):
             write.txn.keep_borrowed()  # Only a branch's merge with main has that list so far.
         open_inbox(write.txn)
-        commit = write_pending(write.txn, wish, seen, wanted, write.maker())
+        commit = write_pending(write.txn, wish, seen, wanted, write.author.fields())
         set_ref(write.txn, own.ref if own else self._new_ref(), commit)

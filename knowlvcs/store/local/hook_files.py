@@ -3,7 +3,6 @@
 Hooks import this module, so it imports little.
 """
 
-import json
 import os
 import sys
 
@@ -32,6 +31,8 @@ WAITING_KINDS = {
 
 
 def append_line(path: str, value: object, *, afresh: bool = False) -> None:
+    import json
+
     flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_TRUNC * afresh | getattr(os, "O_BINARY", 0)
     with open(os.open(path, flags, 0o600), "wb", buffering=0) as file:
         # As in `files`, what root makes goes to the folder's owner.
@@ -53,6 +54,8 @@ def read_lines(path: str) -> "list[list[Any]]":
             lines = file.read().split(b"\n")
     except FileNotFoundError:
         return []
+    import json
+
     values = []
     for line in filter(None, lines):
         try:

@@ -63,4 +63,4 @@ def fit_for_main(write: Write, tip: ObjectId) -> ObjectId:
     for key in sorted(missing):
         write.warnings.append(f"{name_in(key)} came in, but was already known to be erased. It stays erased.")
     root = write.main.state.trees.update(tree_of(write.txn, tip), write.erasure_entries(missing))
-    return write.make_commit(root, tip, "erase", len(missing), write.main)
+    return write.author.commit(root, tip, "erase", len(missing), write.main)
