@@ -4,6 +4,7 @@ A job is a function with no effect but its result. So whatever a helper cannot d
 if none starts, if one dies, and if the job raises an error, which is then raised here.
 """
 
+import gc
 import os
 import sys
 from collections import deque
@@ -44,6 +45,13 @@ def _read(pipe: IO[bytes]) -> bytes | None:
     return message if len(header) == 8 and len(message := pipe.read(size)) == size else None
 
 
+def _do(job: Callable[[T], R], batch: T) -> R:
+    """Cycles are seldom looked for, and those that a job leaves may hold its whole batch."""
+    result = job(batch)
+    gc.collect(0)
+    return result
+
+
 def serve() -> None:
     """A helper's whole life. Its input ends when its parent does, however that ends."""
     import pickle
@@ -55,7 +63,7 @@ def serve() -> None:
     _write(sink, b"")
     while message := _read(source):
         job, batch = pickle.loads(message)
-        _write(sink, pickle.dumps(job(batch)))
+        _write(sink, pickle.dumps(_do(job, batch)))
 
 
 class _Task(Generic[T]):
@@ -185,7 +193,7 @@ def shared_map(
                 line.append(task)
             else:
                 try:
-                    line.append((here(batch),))
+                    line.append((_do(here, batch),))
                 except Exception:
                     yield from due(0)  # An earlier batch's error comes first.
                     raise

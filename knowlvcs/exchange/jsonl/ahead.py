@@ -18,8 +18,8 @@ from knowlvcs.knowledge.keys import ITEMS
 from knowlvcs.knowledge.secrets.screen import SecretScreen
 from knowlvcs.knowledge.state import State
 from knowlvcs.knowledge.storage import Records
-from knowlvcs.objects.db.compression import compress
-from knowlvcs.objects.envelope import ObjectId, Objects, id_of, seal
+from knowlvcs.objects.db.compression import compress, decompress
+from knowlvcs.objects.envelope import Object, ObjectId, Objects, id_of, seal, unseal
 from knowlvcs.results import Json
 
 BATCH_SIZE = 2**19
@@ -50,16 +50,25 @@ class Ahead(Struct):
     objects: dict[ObjectId, bytes] = {}
 
 
-class _Settling:
-    def __init__(self, start: Start, stored: Objects, batch: Ahead) -> None:
-        self._start, self._batch, self.get = start, batch, stored.get
-        self._state, self._storage = State(stored, start.shared, start.erased), Records(self)
-        self._maker = RecordMaker(self, self._storage, start.screen)
+class _Made(Struct):
+    """New objects, as the database holds them."""
+
+    stored: dict[ObjectId, bytes]
+
+    def get(self, oid: ObjectId) -> Object:
+        return unseal(decompress(self.stored[oid]))
 
     def put(self, kind: int, links: Sequence[ObjectId], body: bytes) -> ObjectId:
         raw = seal(kind, links, body)
-        self._batch.objects[oid := id_of(raw)] = compress(raw)
+        self.stored[oid := id_of(raw)] = compress(raw)
         return oid
+
+
+class _Settling:
+    def __init__(self, start: Start, stored: Objects, batch: Ahead) -> None:
+        self._start, self._batch, self._state = start, batch, State(stored, start.shared, start.erased)
+        self._storage = Records(made := _Made(batch.objects))
+        self._maker = RecordMaker(made, self._storage, start.screen)
 
     def read(self, lines: list[RawLine], records: list[Json]) -> None:
         """Take one item with the lines that follow it."""

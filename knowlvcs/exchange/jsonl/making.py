@@ -41,7 +41,7 @@ class RecordMaker:
 
     def link(self, field: str, evidence: Evidence, held: Values) -> ObjectId:
         if field not in held:
-            self._screen.check(evidence.written())
+            self._screen.check({f"The evidence {evidence.id}": evidence.written()["evidence"]})
         return put_evidence(self._objects, evidence)
 
     def linked_values(self, item: FileItem, held: Values) -> Values:
