@@ -17,11 +17,7 @@ from knowlvcs.exchange.bundles.standalone import BundleReport, OpenBundle, merge
 from knowlvcs.exchange.jsonl.reader import ImportOptions
 from knowlvcs.exchange.mending import mend
 from knowlvcs.exchange.merge_report import BranchNews, MergeReport, merge_and_report
-from knowlvcs.exchange.output_file import (
-    Exported,
-    Sha256Writer,
-    count_left_out,
-)
+from knowlvcs.exchange.output_file import Exported, Sha256Writer, count_left_out
 from knowlvcs.exchange.trust.admission import Incoming, admit
 from knowlvcs.exchange.trust.encryption import encrypt_into
 from knowlvcs.exchange.trust.held import Source

@@ -8,12 +8,7 @@ from msgspec import structs
 
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.exchange.jsonl.writer import write_jsonl
-from knowlvcs.exchange.output_file import (
-    Exported,
-    count_left_out,
-    output_file,
-    warn_of_text_name,
-)
+from knowlvcs.exchange.output_file import Exported, count_left_out, output_file, warn_of_text_name
 from knowlvcs.knowledge.fields import check_choice
 from knowlvcs.store.project import Project
 

@@ -122,7 +122,7 @@ class Index(LayeredDatabase):
         """CREATE VIRTUAL TABLE words USING fts5(
             title, body, reasoning, tagged, places, content = '',
             tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* M* Co'")""",
-        # A large update then writes a few large segments, and need not merge many small ones.
+        # With this many bytes in hand, a large update writes a few large segments, and need not merge many small ones.
         "INSERT INTO words (words, rank) VALUES ('hashsize', 8388608)",
         # How often each word occurs as it is spelled, since a stem does not tell how a word starts.
         "CREATE TABLE spellings (word BLOB PRIMARY KEY, count INTEGER) WITHOUT ROWID",
