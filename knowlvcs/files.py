@@ -106,11 +106,7 @@ def refuse_lockout(made: os.stat_result, like: Path) -> None:
 
 def open_or_make(path: Path, flags: int, mode: int = OWNER_FILE) -> int:
     """A descriptor of the file, which is made if it is missing. With O_EXCL it must be."""
-    flags |= getattr(os, "O_BINARY", 0)
-    if not flags & os.O_EXCL:
-        with suppress(FileNotFoundError):
-            return os.open(path, flags)
-    flags |= os.O_CREAT
+    flags |= os.O_CREAT | getattr(os, "O_BINARY", 0)
     try:
         descriptor = os.open(path, flags | os.O_EXCL, mode)
     except FileExistsError:

@@ -1,6 +1,5 @@
 """Opening a write for a use case, and bringing the projections up to date after it."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
@@ -27,7 +26,7 @@ _TIDYING = ("supersede", "keep both", "forget", "revert")
 
 def _recount(project: Project, operation: str, changed_inbox: bool) -> None:
     """Keep the counts that a hook gives in step. An ordinary write can only lower them."""
-    waiting, has_hooks = read_waiting(folder := str(project.folder)), os.path.exists(f"{folder}/{CARDS_FILE}")
+    waiting, has_hooks = read_waiting(str(project.folder)), (project.folder / CARDS_FILE).exists()
     if operation in _ARRIVALS or changed_inbox or (waiting and has_hooks):
         counts.recount(project, thorough=has_hooks and (operation in _ARRIVALS or operation in _TIDYING))
 

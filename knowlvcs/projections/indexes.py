@@ -1,6 +1,5 @@
 """The search index and the history index as projections. A reader catches one up, or does without a broken one."""
 
-import os
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -225,7 +224,7 @@ class SearchIndex:
 
     def catch_up(self, project: Project, changed: int) -> None:
         try:
-            if changed >= _LARGE_WRITE or not os.path.exists(f"{project.folder}/{Index.FILE}"):
+            if changed >= _LARGE_WRITE or not (project.folder / Index.FILE).exists():
                 with_index(project, lambda _: None)
         except (KnowlError, OSError) as error:
             project.host.warn(f"The change is saved, but the search index could not follow: {error}")

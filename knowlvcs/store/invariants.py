@@ -52,7 +52,7 @@ def _check_exclusive(holders: _Holders, written: Sequence[Located], values_of: _
 def _check_no_cycle(written: Sequence[Located], values_of: _Lookup) -> None:
     """Each link is read once, however many of the written items lead to it."""
     successors: dict[str, str] = {}
-    for located in (one for one in written if one.record.values["status"][1]):
+    for located in written:
         at: str = located.id
         while at not in successors and (values := values_of(at)) and (successor := values["status"][1]):
             successors[at], at = successor, successor

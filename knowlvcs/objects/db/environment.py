@@ -17,7 +17,7 @@ from knowlvcs.files import OWNER_FILE, give_away, open_or_make
 from knowlvcs.objects.db import receipt
 from knowlvcs.windows import take_turn
 
-DATA_FILE = receipt.DATA_FILE
+DATA_FILE = "data.mdb"
 # Spare address space in the map. A far larger map would fail under `ulimit -v`.
 # On Windows the file is always as long as the map, with a hole for what is spare.
 _FILE_IS_MAP = sys.platform == "win32"
@@ -105,7 +105,7 @@ def _with_receipt(
     with writing as target:
         yield target
         refs = receipt.refs_digest(target)
-    receipt.write_receipt(folder, opened.stat()["psize"], refs)
+    receipt.write_receipt(folder / DATA_FILE, opened.stat()["psize"], refs)
 
 
 @contextmanager

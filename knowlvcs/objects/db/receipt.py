@@ -9,7 +9,6 @@ import os
 import struct
 import time
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 
 import lmdb
@@ -19,7 +18,7 @@ from msgspec import Struct, structs
 from knowlvcs.errors import DamagedError
 from knowlvcs.files import open_or_make
 
-DATA_FILE, RECEIPT_FILE = "data.mdb", "commit.receipt"
+RECEIPT_FILE = "commit.receipt"
 
 _REF_SPACE = b"R"
 _DIGEST_SIZE = 16
@@ -59,17 +58,11 @@ def _observe(data: Path, page_size: int, refs: bytes) -> Receipt:
     return Receipt(newer[1], size, newer[0], older[0], refs)
 
 
-@lru_cache(8)  # Every write comes here, and joining paths is slow.
-def _files_in(folder: Path) -> tuple[Path, Path]:
-    return folder / DATA_FILE, folder / RECEIPT_FILE
-
-
-def write_receipt(folder: Path, page_size: int, refs: bytes) -> None:
+def write_receipt(data: Path, page_size: int, refs: bytes) -> None:
     """Call it under the write lock. The commit is made, so a failure here must not fail it."""
-    data, receipt = _files_in(folder)
     with suppress(OSError):
         body = _RECEIPT.pack(*structs.astuple(_observe(data, page_size, refs)))
-        with open(open_or_make(receipt, os.O_WRONLY), "wb", buffering=0) as file:
+        with open(open_or_make(data.with_name(RECEIPT_FILE), os.O_WRONLY), "wb", buffering=0) as file:
             file.write(body + blake3(body).digest(_DIGEST_SIZE))
 
 

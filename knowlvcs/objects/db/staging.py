@@ -32,7 +32,6 @@ class StagedObjects(MutableMapping[ObjectId, bytes]):
         self._places = IdTable(10)  # Where each is in the file, and its size there.
         self._held: dict[ObjectId, bytes] = {}  # As the database will hold them.
         self._held_size = 0
-        self.is_used = self._below is not None  # Until then, no read need look here.
         self._large: set[ObjectId] = set()
 
     @property
@@ -55,13 +54,12 @@ class StagedObjects(MutableMapping[ObjectId, bytes]):
         self._grow(len(stored) + _OVERHEAD)
 
     def take_stored(self, objects: Mapping[ObjectId, bytes]) -> None:
-        """Take what `as_stored` gave elsewhere. None of them may be over the limit of size."""
+        """Take objects that are as the database holds them. None may be over the limit of size."""
         self._held.update(objects)
         self._grow(sum(map(len, objects.values())) + _OVERHEAD * len(objects))
 
     def _grow(self, size: int) -> None:
         self._held_size += size
-        self.is_used = True
         if self._held_size > (HELD_SIZE // 8 if self._file else HELD_SIZE):
             self._spill()
 

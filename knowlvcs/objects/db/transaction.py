@@ -109,7 +109,7 @@ class Transaction:
             self._size_limit = limit
 
     def raw(self, oid: ObjectId) -> bytes:
-        raw: bytes | None = self.staged_objects.get(oid) if self.staged_objects.is_used else None
+        raw: bytes | None = self.staged_objects.get(oid)
         if raw is not None:
             return raw
         if oid == self._last_expanded[0]:

@@ -95,7 +95,7 @@ def _installed() -> bool:
 def may_be_on(project: Project) -> bool:
     """A quick test, which spares a project without vectors the import of their code."""
     try:
-        return bool(setup_of(project).usable()) or os.path.exists(f"{project.folder}/{VECTORS_FILE}")
+        return bool(setup_of(project).usable()) or (project.folder / VECTORS_FILE).exists()
     except (KnowlError, OSError):  # The caller goes on to load the vectors, which reports the error.
         return True
 
@@ -105,7 +105,7 @@ def setup_of(project: Project) -> Setup:
     enabled, model = config[ENABLED], config[MODEL]
     if is_hub_name(model):
         home = user_folder()
-        folder = home.joinpath(MODELS_FOLDER, model.replace("/", "--")) if home else None
+        folder = home / MODELS_FOLDER / model.replace("/", "--") if home else None
     else:
         folder = project.root / with_home(model)
     return Setup(enabled, enabled and (ENABLED in config.given or MODEL in config.given), model, folder)

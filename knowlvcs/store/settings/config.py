@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -189,17 +188,12 @@ def write_json_object(path: Path, value: Json) -> None:
         file.write(json.dumps(value, indent=2).encode() + b"\n")
 
 
-@lru_cache(8)  # A write reads the settings several times, and joining paths is slow.
-def _file_in(folder: Path) -> Path:
-    return folder / CONFIG_FILE
-
-
 class Config:
     """The settings as they were when read. Keys of a later release are kept, and ignored."""
 
     def __init__(self, folder: Path, of_team: Callable[[str], Any] = lambda _: None) -> None:
         self._folder, self._of_team = folder, of_team
-        self._path = _file_in(folder)
+        self._path = folder / CONFIG_FILE
         self.given = {
             key: value for key, value in flatten(read_json_object(self._path)) if key not in TRUST_KEYS
         }
