@@ -15,7 +15,7 @@ demo: $(READY)
 test: lint
 	$(BIN)/pytest -q -n auto --dist worksteal -m 'not servers'
 
-# The other tests: against sshd, Gitea, SeaweedFS, Chromium and agent hosts. .ci/run installs those.
+# The other tests: against sshd, Gitea, SeaweedFS, Chromium, agent hosts and a downloaded model. .ci/run installs those.
 test-servers: $(READY)
 	$(BIN)/pytest -q -n auto --dist worksteal -m servers
 

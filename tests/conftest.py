@@ -113,7 +113,7 @@ def _needs_a_server(item):
     chosen = getattr(item, "callspec", None)
     return (
         item.path.parent.name == "hosts"
-        or not {"browser", "gitea", "seaweed", "sshd"}.isdisjoint(item.fixturenames)
+        or not {"browser", "gitea", "model", "seaweed", "sshd"}.isdisjoint(item.fixturenames)
         or (chosen and re.match(r"(gitless_)?(s3|ssh)(_\w+|\.md)?(-|$)", chosen.id))
     )
 
