@@ -1,4 +1,4 @@
-"""A second thread, for work that releases the GIL: SQLite, hashing and writing."""
+"""A second thread, for work that releases the GIL: hashing and writing."""
 
 from collections.abc import Callable
 from threading import Thread

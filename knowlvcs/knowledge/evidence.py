@@ -26,9 +26,9 @@ class Evidence(Struct, frozen=True, rename="camel"):
     def to_json(self) -> Json:
         return dict(zip(self.__struct_encode_fields__, structs.astuple(self), strict=True))
 
-    def written(self) -> Values:
+    def written(self, field: str = "evidence") -> Values:
         """What people wrote in it, as a field for the secret screen."""
-        return {"evidence": [self.locator, self.excerpt, self.metadata]}
+        return {field: [self.locator, self.excerpt, self.metadata]}
 
 
 decode_evidence = codec.Decoder(Evidence)

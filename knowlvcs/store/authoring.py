@@ -28,13 +28,8 @@ class Author:
     def __init__(
         self, project: Project, config: Config, following: Following, txn: Transaction, now: str
     ) -> None:
-        self._project, self._config, self._following, self._txn, self._now = (
-            project,
-            config,
-            following,
-            txn,
-            now,
-        )
+        self._project, self._config, self._following = project, config, following
+        self._txn, self._now = txn, now
         self.credit: Json = {}  # Fields for its commits in place of this process's own.
         self.target: ObjectId | None = None  # The commit that this one reverts or restores.
 
@@ -73,7 +68,7 @@ class Author:
         parent: ObjectId | None,
         operation: str,
         count: int,
-        history: OpenHistory | None = None,
+        history: OpenHistory,
         **more: object,
     ) -> ObjectId:
         """Where there are members, it is signed for its `history`, if that travels."""
@@ -87,7 +82,7 @@ class Author:
             "project": self._config[PROJECT_ID] if parent is None or operation == FOUNDING else None,
         }
         parents = [parent] if parent else []
-        if history and history.travels and self.signer:
+        if history.travels and self.signer:
             name = for_branch(history.branch.name) if isinstance(history, OpenBranch) else FOR_MAIN
             return self.signer.write_commit(self._txn, root, parents, fields, name)
         return write_commit(self._txn, root, parents, fields)

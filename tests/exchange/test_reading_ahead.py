@@ -93,3 +93,10 @@ def test_most_of_a_real_export_needs_none_of_the_rules(knowl, monkeypatch, name)
     monkeypatch.setattr(reader._Reader, "take_batch", lambda *given: batches.append(given[1]) or take(*given))
     count = knowl.json("import", RICH)[name]
     assert sum(isinstance(part, tuple) for part in batches[0].parts) > count / 2
+
+
+def test_a_secret_in_evidence_far_from_its_link_is_named_by_that_evidence(knowl, tmp_path):
+    records = [item_record("a"), evidence("leaky", SECRET), item_record("b"), link("a", "leaky")]
+    refusal = knowl.refuse("import", write_export(tmp_path / "a.jsonl", records))
+    assert "The evidence leaky holds what looks like a secret" in refusal
+    assert SECRET[4:] not in refusal

@@ -41,7 +41,7 @@ class RecordMaker:
 
     def link(self, field: str, evidence: Evidence, held: Values) -> ObjectId:
         if field not in held:
-            self._screen.check({f"The evidence {evidence.id}": evidence.written()["evidence"]})
+            self._screen.check(evidence.written(f"The evidence {evidence.id}"))
         return put_evidence(self._objects, evidence)
 
     def linked_values(self, item: FileItem, held: Values) -> Values:
@@ -60,7 +60,7 @@ class RecordMaker:
         Text equal to `replaced`, its content until now, is not screened.
         """
         rows = stored_rows(self._objects, held)
-        known = {oid for _, oid in rows} if rows else ()
+        known = {oid for _, oid in rows}
         for row, text in item.assertions:
             if text == values["content"]:
                 rows.append((row, self._storage.put_content(values)))

@@ -47,8 +47,13 @@ class ImportOptions(Struct, frozen=True):
 class _Reader:
     """Hands each item to the rules, and keeps for the end what names an item or evidence from elsewhere in the file."""
 
-    def __init__(self, write: Write, rules: ImportRules, options: ImportOptions, locate: Locate) -> None:
-        self._write, self._rules, self._locate = write, rules, locate
+    def __init__(
+        self, write: Write, options: ImportOptions, locate: Locate, private_ids: Container[str] = ()
+    ) -> None:
+        self._write, self._locate = write, locate
+        self.rules = ImportRules(
+            write, options.policy, options.mine, local=options.local, private_ids=private_ids
+        )
         self.gatherer = Gatherer(
             SpillingMap(), edited=options.ignore_checksum, repairs=options.repair_content_hash
         )
@@ -89,7 +94,7 @@ class _Reader:
                 number, item_id, updated_at, outcome = part
                 self._check_is_first(number, item_id)
                 self._seen[item_id] = updated_at, outcome
-                self._rules.counts[outcome] += 1
+                self.rules.counts[outcome] += 1
             elif isinstance(part, FileItem):
                 self._check_is_first(part.line, part.id)
                 self.gatherer.item = part
@@ -106,7 +111,7 @@ class _Reader:
         if item := self.gatherer.item:
             self.gatherer.item = None
             try:
-                self._seen[item.id] = item.updated_at, self._rules.take_item(item)
+                self._seen[item.id] = item.updated_at, self.rules.take_item(item)
             except InvalidInputError as error:
                 raise self._locate(item.line, error) from None
 
@@ -144,7 +149,7 @@ class _Reader:
         if name in self._skills:
             raise FieldError("name", "is that of an earlier skill in the file")
         self._skills.add(name)
-        self._rules.take_skill(name, files)
+        self.rules.take_skill(name, files)
 
     def finish(self) -> None:
         self._finish_item()
@@ -154,11 +159,11 @@ class _Reader:
         for item in self._additions.values():
             if (outcome := self._seen[item.id][1]) in _APPLIED:
                 with self._about_line(item.line):
-                    self._rules.attach(item, with_assertions=outcome in _TAKEN)
+                    self.rules.attach(item, with_assertions=outcome in _TAKEN)
         for item_id, (number, deleted_at, reason) in self._tombstones.items():
             outlived = self._seen.get(item_id, ("", ""))[0] >= deleted_at
             with self._about_line(number):
-                self._rules.take_tombstone(item_id, deleted_at, reason, outlived)
+                self.rules.take_tombstone(item_id, deleted_at, reason, outlived)
 
 
 def _read_file(write: Write, frame: Frame, options: ImportOptions, reader: _Reader) -> None:
@@ -177,10 +182,10 @@ def _read_file(write: Write, frame: Frame, options: ImportOptions, reader: _Read
 
 def import_jsonl(write: Write, frame: Frame, options: ImportOptions) -> MergeReport:
     """Import the records, and return Knowl's report. `applied` is false for a dry run or a refusal."""
-    rules = ImportRules(write, options.policy, options.mine, local=options.local)
+    reader = _Reader(write, options, at_line)
     try:
-        _read_file(write, frame, options, reader := _Reader(write, rules, options, at_line))
-        return _finish(write, rules, options, reader)
+        _read_file(write, frame, options, reader)
+        return _finish(write, options, reader)
     except InvalidInputError:
         frame.verify_rest()
         raise
@@ -190,15 +195,14 @@ def import_records(
     write: Write, lines: Iterable[Line], options: ImportOptions, locate: Locate, private_ids: Container[str]
 ) -> MergeReport:
     """Import the records of an export that were read from elsewhere than a file."""
-    rules = ImportRules(write, options.policy, options.mine, local=options.local, private_ids=private_ids)
-    reader = _Reader(write, rules, options, locate)
+    reader = _Reader(write, options, locate, private_ids)
     for number, record in write.project.host.counting("Importing records", lines):
         reader.read(number, record)
-    return _finish(write, rules, options, reader)
+    return _finish(write, options, reader)
 
 
-def _finish(write: Write, rules: ImportRules, options: ImportOptions, reader: _Reader) -> MergeReport:
-    host = write.project.host
+def _finish(write: Write, options: ImportOptions, reader: _Reader) -> MergeReport:
+    host, rules = write.project.host, reader.rules
     reader.finish()
     for kind, count in reader.unknown_types.most_common(_NAMED_TYPES):
         host.warn(f"Skipped {plural(count, 'record')} of the unknown type {kind!r}.")

@@ -13,6 +13,7 @@ from knowlvcs.knowledge.keys import ITEMS
 from knowlvcs.knowledge.record import Record
 from knowlvcs.objects.codec import to_bytes
 from knowlvcs.objects.envelope import Objects
+from knowlvcs.projections.layers import FIRST_LAYER
 from knowlvcs.projections.search.index_rows import Row, Rows, needs_note, prepare, rows_of, texts_of
 from knowlvcs.projections.search.words import spellings
 
@@ -60,19 +61,18 @@ class Feed:
                 self._flush()
 
     def _flush(self) -> None:
-        self.insert(rows_of(self._history, self._objects, self._batch))
+        self.insert(rows_of(self._history, self._objects, self._batch, is_layer=self._history >= FIRST_LAYER))
         self._batch = []
 
     def insert(self, rows: Rows) -> None:
+        """One row a statement: after a statement of several, FTS5 would write out all that it holds."""
         for table, values in (
             ("items", rows.items),
             (f"words ({_WORDS})", rows.words),
             ("paths", rows.paths),
             ("cited", rows.cited),
         ):
-            if (
-                values
-            ):  # One row a statement: after a statement of several, FTS5 would write out all that it holds.
+            if values:
                 columns = f"{self._next_row} + ?" + ", ?" * (len(values[0]) - 1)
                 self._sql.executemany(f"INSERT INTO {table} VALUES ({columns})", values)
         self._next_row += len(rows.items)

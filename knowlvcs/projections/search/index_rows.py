@@ -21,7 +21,6 @@ from knowlvcs.knowledge.tags import split_tags
 from knowlvcs.objects.codec import compact, to_bytes
 from knowlvcs.objects.envelope import Objects
 from knowlvcs.projections.search.words import searchable, spellings, varies_by_python
-from knowlvcs.refs.names import HISTORIES
 
 Row = tuple[Any, ...]
 
@@ -74,8 +73,8 @@ def _anchored(paths: tuple[str, ...], cited: tuple[str, ...]) -> list[tuple[str,
     return [(pattern, anchor_of(pattern)) for pattern in patterns_of(paths, cited)]
 
 
-def rows_of(history: int, objects: Objects, live: list[tuple[str, Record]]) -> Rows:
-    rows, is_layer = Rows(spelled := Counter[str]()), history >= len(HISTORIES)
+def rows_of(history: int, objects: Objects, live: list[tuple[str, Record]], *, is_layer: bool) -> Rows:
+    rows = Rows(spelled := Counter[str]())
     plain: list[str] = []  # ASCII texts need no look of their own.
     for row, (key, record) in enumerate(live):
         glances = glances_of(objects, values := visible(record))
@@ -105,7 +104,7 @@ def rows_of(history: int, objects: Objects, live: list[tuple[str, Record]]) -> R
 
 
 def rows_of_new(history: int, objects: Objects, batch: list[Difference]) -> tuple[Rows, list[Difference]]:
-    """The rows of the items that are simply new, and the other differences."""
+    """The rows of the items that are simply new, and the other differences. It is not for a layer."""
     load, live, others = Records(objects).load, [], []
     for key, old, new in batch:
         record = load(new) if new and not old and key.startswith(ITEMS) else None
@@ -113,4 +112,4 @@ def rows_of_new(history: int, objects: Objects, batch: list[Difference]) -> tupl
             others.append((key, old, new))
         elif is_live(record):
             live.append((key, record))
-    return rows_of(history, objects, live), others
+    return rows_of(history, objects, live, is_layer=False), others
