@@ -149,12 +149,22 @@ def _ending(helpers: list[_Helper]) -> Iterator[list[_Helper]]:
             helpers.pop().close()
 
 
+def _start(helpers: list[_Helper], job: Callable[..., Any]) -> None:
+    with suppress(OSError):
+        helpers.extend(_Helper(job) for _ in range(spare_cores() - len(helpers)))
+
+
 @contextmanager
-def one_crew() -> Iterator[None]:
-    """This thread's jobs within the block have the same helpers, which spares starting them again."""
+def one_crew(soon: Callable[..., Any] | None = None) -> Iterator[None]:
+    """This thread's jobs within the block have the same helpers, which spares starting them again.
+
+    For a long job that is coming `soon`, they start at once.
+    """
     outer = _kept.helpers
     try:
         with _ending([]) as _kept.helpers:
+            if soon:
+                _start(_kept.helpers, soon)
             yield
     finally:
         _kept.helpers = outer
@@ -167,35 +177,46 @@ def _result_of(task: _Task[T], here: Callable[[T], R]) -> R:
     return here(task.batch) if task.answer is None else pickle.loads(task.answer)
 
 
+def _done_here(here: Callable[[T], R], task: _Task[T]) -> _Task[T] | tuple[R]:
+    """A batch that fails is done again in its turn, since an earlier batch's error comes first."""
+    try:
+        return (_do(here, task.batch),)
+    except Exception:
+        task.ended.set()
+        return task
+
+
 def shared_map(
     job: Callable[[T], R], batches: Iterable[T], here: Callable[[T], R] | None = None
 ) -> Generator[R, None, None]:
     """A job's results, in the order of its batches. The job, its batches and its results must pickle.
 
-    Each batch goes to a free helper, or else is done now. `here` is the way to do that, if it is another.
+    This process does a batch whenever it has no result to give. `here` is the way to do that, if it is another.
     """
     here, rest = here or job, iter(batches)
     if len(first := list(islice(rest, SMALL + 1))) <= SMALL:
         yield from map(here, first)
         return
+    fresh = map(_Task, chain(first, rest))
     line: deque[_Task[T] | tuple[R]] = deque()
 
-    def due(may_wait: int) -> Iterator[R]:
-        while line and (isinstance(line[0], tuple) or line[0].ended.is_set() or len(line) > may_wait):
-            yield one[0] if isinstance(one := line.popleft(), tuple) else _result_of(one, here)
+    def next_task() -> _Task[T] | None:
+        return next(fresh, None) if len(line) < _WAITING else None
 
     with _ending([]) if _kept.helpers is None else nullcontext(_kept.helpers) as helpers:
-        with suppress(OSError):
-            helpers.extend(_Helper(job) for _ in range(spare_cores() - len(helpers)))
-        for batch in chain(first, rest):
-            if helper := next((one for one in helpers if one.is_free), None):
-                helper.take(job, task := _Task(batch))
-                line.append(task)
+        _start(helpers, job)
+        while True:
+            for helper in helpers:
+                while helper.is_free and (task := next_task()):
+                    helper.take(job, task)
+                    line.append(task)
+            awaited = [one for one in line if isinstance(one, _Task) and not one.ended.is_set()]
+            is_due = line and line[0] not in awaited[:1]
+            if not is_due and (task := next_task()):
+                line.append(_done_here(here, task))
+            elif not is_due and len(awaited) > len(helpers):  # No helper has come to the last of these.
+                line[line.index(awaited[-1])] = _done_here(here, awaited[-1])
+            elif line:
+                yield one[0] if isinstance(one := line.popleft(), tuple) else _result_of(one, here)
             else:
-                try:
-                    line.append((_do(here, batch),))
-                except Exception:
-                    yield from due(0)  # An earlier batch's error comes first.
-                    raise
-            yield from due(_WAITING)
-        yield from due(0)
+                return

@@ -21,20 +21,27 @@ def one_helper(monkeypatch):
 
 
 @pytest.fixture
-def helpers_do_all(monkeypatch, cramped):
-    """Each batch waits for the helper to start. The list gains an entry for each answer."""
-    answers, result_of = [], crew._result_of
+def started_helper(monkeypatch):
+    """Each batch waits for the helper to start, and goes to it."""
 
     def is_free(helper):
         until(lambda: helper._is_up or helper._process.poll() is not None)
         return helper._is_up
+
+    monkeypatch.setattr(crew._Helper, "is_free", property(is_free))
+
+
+@pytest.fixture
+def helpers_do_all(monkeypatch, cramped, started_helper):
+    """No batch is taken back. The list gains an entry for each answer."""
+    answers, take, result_of = [], crew._Helper.take, crew._result_of
 
     def noting(task, here):
         result = result_of(task, here)
         answers.append(task.answer is not None)
         return result
 
-    monkeypatch.setattr(crew._Helper, "is_free", property(is_free))
+    monkeypatch.setattr(crew._Helper, "take", lambda *given: (take(*given), given[-1].ended.wait()))
     monkeypatch.setattr(crew, "_result_of", noting)
     return answers
 
@@ -48,6 +55,14 @@ def until(condition):
 
 def pid_and(number):
     return f"(__import__('os').getpid(), {number})"
+
+
+def waiting_for(path):
+    return f"int(any(__import__('time').sleep(0.01) or __import__('os').path.exists({str(path)!r}) for _ in range(9000)))"
+
+
+def making(path):
+    return f"open({str(path)!r}, 'w').close()"
 
 
 def slowly(numbers):
@@ -81,6 +96,22 @@ def test_the_first_error_is_raised_here_as_itself(helpers_do_all):
     assert helpers_do_all == [True]
 
 
+def test_an_error_here_waits_for_that_of_a_slow_helper(started_helper, tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        list(
+            shared_map(
+                eval, [f"{waiting_for(tmp_path / 'go')} / 0", "1", f"{making(tmp_path / 'go')}.absent"]
+            )
+        )
+
+
+def test_the_last_batches_are_taken_back_from_a_slow_helper(started_helper, tmp_path):
+    steps = [waiting_for(tmp_path / "go"), f"{making(tmp_path / 'go')} or 2", 3]
+    pids, numbers = zip(*shared_map(eval, map(pid_and, steps)), strict=True)
+    assert numbers == (1, 2, 3)
+    assert [pid == os.getpid() for pid in (pids[0], pids[2])] == [False, True]
+
+
 def test_jobs_of_one_crew_share_a_helper(helpers_do_all):
     def helpers():
         return {pid for pid, _ in shared_map(eval, map(pid_and, range(5)))}
@@ -91,9 +122,11 @@ def test_jobs_of_one_crew_share_a_helper(helpers_do_all):
     assert len(shared | helpers() | {os.getpid()}) == 3
 
 
-def test_a_small_job_starts_no_process(monkeypatch):
+def test_a_small_job_starts_no_process(monkeypatch, knowl):
+    knowl.run("import", RICH)
     monkeypatch.setattr(subprocess, "Popen", lambda *_, **__: pytest.fail("A process was started."))
     assert list(shared_map(abs, [-1] * crew.SMALL)) == [1] * crew.SMALL
+    assert knowl.json("audit")["objects"]
 
 
 def test_a_job_is_done_even_if_no_helper_can_start(monkeypatch, tmp_path):

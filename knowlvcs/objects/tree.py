@@ -6,7 +6,7 @@ order, and finding the keys with a prefix (a short id, all skills) costs what it
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from heapq import merge
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 
 from msgspec import Struct
 
@@ -119,19 +119,20 @@ class Trees:
                 if key.startswith(wanted):
                     yield to_text(key), value
 
-    def _entries(self, oid: ObjectId) -> Iterator[_Entry]:
-        waiting, seen = [oid], set()
+    def nodes(self, root: ObjectId) -> Iterator[tuple[ObjectId, Node]]:
+        """Each before its children, and so the leaves in key order."""
+        waiting, seen = [root], set()
         while waiting:
-            if (
-                oid := waiting.pop()
-            ) in seen:  # A few forged nodes that share children could otherwise take for ever.
+            # A few forged nodes that share children could otherwise take for ever.
+            if (oid := waiting.pop()) in seen:
                 raise ValueError("a tree holds one node twice")
             seen.add(oid)
-            node = self.node(oid)
-            if node.prefix is None:
-                yield from node.slots.items()
-            else:
+            yield oid, (node := self.node(oid))
+            if node.prefix is not None:
                 waiting.extend(reversed(node.slots.values()))
+
+    def _entries(self, oid: ObjectId) -> Iterator[_Entry]:
+        return chain.from_iterable(node.slots.items() for _, node in self.nodes(oid) if node.prefix is None)
 
     def diff(
         self, old: ObjectId, new: ObjectId, prefix: str = ""

@@ -1,16 +1,14 @@
 """Walking everything that the refs reach, to find what is damaged, and what is not needed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from knowlvcs.errors import DamagedError
-from knowlvcs.knowledge.keys import ITEMS
 from knowlvcs.knowledge.schema import Schema
 from knowlvcs.knowledge.state import State, erased_in
 from knowlvcs.objects.codec import to_text
 from knowlvcs.objects.commit import tree_of
-from knowlvcs.objects.db.sharing import read_in_batches
 from knowlvcs.objects.db.transaction import BadObjectError, Transaction
 from knowlvcs.objects.envelope import COMMIT, TREE, Object, ObjectId, parse_id, short, unseal
 from knowlvcs.objects.id_table import IdTable
@@ -27,8 +25,7 @@ class Survey:
     """Visits each object once, after those that it links to.
 
     `strict` also checks schemas. `flag` picks out objects of interest, and `spare` may supply
-    the bytes of a bad object, which are then staged. `vet` is a quicker look at main's records, on every core: it
-    gives the kinds of the objects that need no visit.
+    the bytes of a bad object, which are then staged. `flawless` has the kinds of objects that need no visit.
     """
 
     def __init__(
@@ -39,10 +36,10 @@ class Survey:
         strict: bool = False,
         flag: Callable[[Object], bool] | None = None,
         spare: Callable[[ObjectId], bytes | None] | None = None,
-        vet: Callable[[Transaction, list[ObjectId]], dict[ObjectId, int]] | None = None,
+        flawless: IdTable | None = None,
     ) -> None:
         self._txn, self._host, self._flag, self._spare = txn, host, flag, spare
-        self.kinds = IdTable(1)  # Of every object that could be read.
+        self.kinds = flawless or IdTable(1)  # Of every object that could be read.
         self.commits = 0
         self.bad: dict[ObjectId, str] = {}
         self.flagged: set[ObjectId] = set()
@@ -63,11 +60,6 @@ class Survey:
             is_branch = move.ref.startswith(BRANCH_TIPS) and (move.ref in refs or move.operation == DELETING)
             if (head := move.new or move.old) and (is_branch or (move.new and move.ref in (MAIN, PRIVATE))):
                 former.add(parse_id(head))
-        if vet and MAIN in refs:
-            for kinds in read_in_batches(
-                txn, vet, host.counting("Checking items", self._records_at(refs[MAIN]))
-            ):
-                self.kinds.update(kinds)
         self._visit_commits([*refs.values(), *former])
 
     def get(self, oid: ObjectId) -> Object:
@@ -87,11 +79,6 @@ class Survey:
         with suppress(DamagedError, ValueError):
             return erased_in(Trees(self), tree_of(self, commit))
         return frozenset()
-
-    def _records_at(self, commit: ObjectId) -> Iterator[ObjectId]:
-        with suppress(DamagedError, ValueError):
-            entries = Trees(self).entries(tree_of(self, commit), ITEMS)
-            yield from (oid for key, oid in entries if key not in self.erased)
 
     def _read(self, oid: ObjectId) -> Object | None:
         try:

@@ -4,8 +4,7 @@ import shlex
 import sqlite3
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
-from functools import partial
+from contextlib import closing, contextmanager, suppress
 from heapq import merge
 from itertools import chain, groupby, islice
 
@@ -15,8 +14,8 @@ from knowlvcs.knowledge.edits import is_live
 from knowlvcs.knowledge.keys import ITEMS, name_in
 from knowlvcs.knowledge.record import Record
 from knowlvcs.knowledge.secrets.screen import SecretScreen
+from knowlvcs.objects.db.environment import DATA_FILE
 from knowlvcs.objects.db.generations import LostPointerError
-from knowlvcs.objects.db.sharing import read_in_batches
 from knowlvcs.objects.db.transaction import Transaction
 from knowlvcs.objects.envelope import short
 from knowlvcs.plurals import plural
@@ -36,8 +35,9 @@ from knowlvcs.store.reachability import MEND, Survey
 from knowlvcs.store.screening import secrets_in
 from knowlvcs.store.view import View
 from knowlvcs.upkeep.sweep import leftovers
-from knowlvcs.upkeep.vetting import flawless_parts, live_claims, secret_kinds
+from knowlvcs.upkeep.vetting import Looked, claims_of, secret_kinds, vet_main, vet_nodes
 
+_LARGE_FILE = 10 * 2**20  # This is more than the room that an empty one takes on Windows.
 _RUN_GC = "Run `knowl gc --apply`."
 _MEND_PRIVATE = "A private item needs `knowl snapshot restore` of a backup that was made with --private."
 START_OVER = (
@@ -151,7 +151,7 @@ def _merge_findings(view: View, survey: Survey) -> Iterator[Finding]:
             )
 
 
-def _memory_findings(project: Project, view: View) -> Iterator[Finding]:
+def _memory_findings(project: Project, view: View, on_main: Iterable[Looked] | None) -> Iterator[Finding]:
     """Check the rules between items from the records themselves, so that no index is trusted."""
     successors: dict[str, str] = {}
     holders = defaultdict(list)
@@ -159,15 +159,17 @@ def _memory_findings(project: Project, view: View) -> Iterator[Finding]:
     def live_items() -> Iterator[tuple[int, str]]:
         """One pass serves the index's check too, and keeps no list of all the items."""
         for history in view:
-            entries = history.state.entries(ITEMS)
-            for item_id, successor, held in chain.from_iterable(
-                read_in_batches(view.txn, live_claims, entries)
-            ):
-                if successor:
-                    successors[item_id] = successor
-                if held:
-                    holders[held].append(item_id)
-                yield history.number, item_id
+            state = history.state
+            for one in on_main if on_main and history is view.main else state.entries(ITEMS):
+                if isinstance(one, str):
+                    yield history.number, name_in(one)
+                elif one[0] not in state.erased and is_live(record := state.storage.load(one[1], text=False)):
+                    item_id, (successor, held) = name_in(one[0]), claims_of(record)
+                    if successor:
+                        successors[item_id] = successor
+                    if held:
+                        holders[held].append(item_id)
+                    yield history.number, item_id
 
     first, coverage = list(islice(live := live_items(), 1)), []
     if first or (project.folder / Index.FILE).exists():
@@ -214,6 +216,16 @@ def _coverage_findings(project: Project, view: View, live: Iterable[tuple[int, s
         yield Finding("search", ERROR, message, "Run `knowl doctor --repair`.", {"ids": differing})
 
 
+@contextmanager
+def _checked_view(project: Project) -> Iterator[View]:
+    """For a large file, the helpers start while its pages are checked."""
+    data = project.database.generation_folder() / DATA_FILE
+    with one_crew(vet_nodes if data.exists() and data.stat().st_size > _LARGE_FILE else None):
+        project.database.check_structure()
+        with project.read() as view:
+            yield view
+
+
 def audit(project: Project) -> Checkup:
     """The history of every branch is checked. The rules between items are checked on main."""
     project = project.on_main()
@@ -222,14 +234,14 @@ def audit(project: Project) -> Checkup:
     findings: list[Finding] = []
     objects = commits = 0
     try:
-        project.database.check_structure()
-        with one_crew(), project.read() as view:
+        with _checked_view(project) as view:
+            flawless, on_main = vet_main(view, screen, project.host)
             survey = Survey(
                 view.txn,
                 project.host,
                 strict=True,
                 flag=lambda stored: bool(secret_kinds(screen, stored)),
-                vet=partial(flawless_parts, screen),
+                flawless=flawless,
             )
             objects, commits = len(survey.kinds), survey.commits
             findings += _damage_findings(view.txn, survey)
@@ -238,7 +250,7 @@ def audit(project: Project) -> Checkup:
             findings += (holes := [] if survey.bad else list(_hole_findings(view)))
             if not (survey.bad or holes):
                 findings += _merge_findings(view, survey)
-                findings += _memory_findings(project, view)
+                findings += _memory_findings(project, view, on_main)
     except LostPointerError as error:
         findings.append(Finding("database", ERROR, error.cause, error.hint))
     except DamagedError as error:
