@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from msgspec import structs
 
-from knowlvcs.checkout.citations.locating import in_words, label
+from knowlvcs.checkout.citations.locating import in_words
 from knowlvcs.checkout.citations.reports import Verdict, cited_place, differences, verdicts
 from knowlvcs.checkout.citations.tree import Tree
 from knowlvcs.checkout.worktree import inside
@@ -45,7 +45,6 @@ __all__ = [
     "Verdict",
     "cited_place",
     "in_words",
-    "label",
 ]
 
 DEFAULT_LIMIT = 10

@@ -4,6 +4,7 @@ from knowlvcs.knowledge import fields
 from knowlvcs.knowledge.changes import FieldChange, Summary
 from knowlvcs.knowledge.fields import FieldError
 from knowlvcs.knowledge.item import Item
+from knowlvcs.knowledge.paths import label
 from knowlvcs.knowledge.selection import PINNED_TAG
 from knowlvcs.objects import codec
 from knowlvcs.refs.names import PRIVATE_HISTORY, SHARED_HISTORY, History
@@ -27,6 +28,7 @@ __all__ = [
     "codec",
     "fields",
     "history_for",
+    "label",
     "signature_in_words",
     "system_clock",
     "user_folder",

@@ -8,12 +8,11 @@ from knowlvcs.app.review import counts
 from knowlvcs.app.team import auto_sync
 from knowlvcs.errors import KnowlError
 from knowlvcs.history.side_effects import about_orphans, about_rivals
-from knowlvcs.projections.cards.deck import CARDS_FILE
 from knowlvcs.projections.indexes import drop_most, with_index
 from knowlvcs.projections.listing import catch_up
 from knowlvcs.store import seam
 from knowlvcs.store.authoring import FOUNDING
-from knowlvcs.store.local.hook_files import read_waiting
+from knowlvcs.store.local.hook_files import CARDS_FILE, read_waiting
 from knowlvcs.store.project import Project
 
 # These bring nothing of this machine's own to send, or promise to send nothing.

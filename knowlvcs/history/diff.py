@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import structs
 
 from knowlvcs.checkout.citations import locating
+from knowlvcs.knowledge import paths
 from knowlvcs.knowledge.changes import FieldChange, Summary, in_field_order, summarise
 from knowlvcs.knowledge.citations import Anchor, anchors_of
 from knowlvcs.knowledge.edits import is_live, visible
@@ -51,7 +52,7 @@ def _files(objects: Objects, values: Values) -> Iterator[tuple[str, Any]]:
 
 def _citation(anchor: Anchor) -> str:
     """The hash shows a change to a long text that its excerpt does not."""
-    return f"{locating.label(anchor['path'], locating.cited_lines(anchor))} ({anchor['hash'][:8]})\n{anchor['excerpt']}"
+    return f"{paths.label(anchor['path'], locating.cited_lines(anchor))} ({anchor['hash'][:8]})\n{anchor['excerpt']}"
 
 
 def _shown(objects: Objects, record: Record | None) -> Json:

@@ -31,6 +31,11 @@ def _alternatives(path: str) -> list[str]:
     return done
 
 
+def label(path: str, lines: tuple[int, int] | None) -> str:
+    """A place as it is typed to cite it."""
+    return path if not lines else f"{path}:{lines[0]}" + f"-{lines[1]}" * (lines[1] != lines[0])
+
+
 def without_lines(typed: str) -> str:
     """A path without the lines, or the name of a test, that may follow it."""
     if ":" not in typed and "#" not in typed:

@@ -7,6 +7,8 @@ Every float must come through `number` (as `decode` and `normalise` see to) befo
 
 import math
 import re
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -130,7 +132,11 @@ class Decoder(Generic[T]):
 
     def __init__(self, shape: type[T]) -> None:
         self._shape = shape
-        self._decode = msgspec.json.Decoder(shape, float_hook=number).decode
+
+    @cached_property
+    def _decode(self) -> Callable[[bytes], T]:
+        """A command uses few of the shapes that it imports."""
+        return msgspec.json.Decoder(self._shape, float_hook=number).decode
 
     def __call__(self, data: bytes) -> T:
         try:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from knowlvcs.checkout.citations.anchoring import anchor_at, place_typed, readings
 from knowlvcs.checkout.citations.lagging import is_behind
-from knowlvcs.checkout.citations.locating import GONE, INTACT, Place, cited_lines, label, locate, one_each
+from knowlvcs.checkout.citations.locating import GONE, INTACT, Place, cited_lines, locate, one_each
 from knowlvcs.checkout.citations.source import Lines
 from knowlvcs.checkout.citations.tree import Tree
 from knowlvcs.checkout.worktree import inside
@@ -14,6 +14,7 @@ from knowlvcs.knowledge import fields
 from knowlvcs.knowledge.citations import Anchor, Citing, anchors_of, citation_evidence, field_of
 from knowlvcs.knowledge.evidence import check_evidence, load_evidence, put_evidence
 from knowlvcs.knowledge.fields import Values
+from knowlvcs.knowledge.paths import label
 from knowlvcs.knowledge.record import DROP
 from knowlvcs.store.seam import Write
 

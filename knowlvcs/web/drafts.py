@@ -7,8 +7,8 @@ written, so a save leaves alone whatever others have changed in the rest.
 import re
 from collections.abc import Mapping
 
-from knowlvcs.app.reading import Detail, label
-from knowlvcs.app.terms import FieldError, Item
+from knowlvcs.app.reading import Detail
+from knowlvcs.app.terms import FieldError, Item, label
 from knowlvcs.results import Json
 
 Draft = dict[str, str]

@@ -13,6 +13,7 @@ SLOW = {
     *(
         "knowlvcs.agents",
         "knowlvcs.exchange",
+        "knowlvcs.projections.cards.deck",
         "knowlvcs.projections.files.vault",
         "knowlvcs.projections.vectors.project_vectors",
     ),

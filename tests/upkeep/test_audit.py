@@ -8,6 +8,7 @@ import pytest
 from knowlvcs.knowledge.keys import BLOB, CONTENT
 from knowlvcs.objects.commit import tree_of, write_commit
 from knowlvcs.objects.envelope import TREE
+from knowlvcs.objects.id_table import IdTable
 from knowlvcs.objects.tree import LEAF_SIZE
 from knowlvcs.refs.names import MAIN, REF_SPACE, REFLOG_SPACE, move_ref
 from knowlvcs.store.view import View
@@ -292,3 +293,32 @@ def test_configured_patterns_count_but_not_against_our_own_fields(knowl):
     assert [finding["ids"] for finding in findings(knowl)] == [[item]]
     knowl.run("config", "set", "security.rejectSecrets", "false")
     assert [finding["level"] for finding in findings(knowl, 0)] == ["warning"]
+
+
+@pytest.mark.parametrize("batch", [5, 400])
+def test_the_first_look_changes_no_finding(knowl, monkeypatch, batch):
+    monkeypatch.setattr("knowlvcs.crew.spare_cores", lambda: 0)
+    monkeypatch.setattr("knowlvcs.objects.db.sharing.BATCH", batch)
+    records = [item_record(f"{n:03}", content=f"Text {n}.") for n in range(3 * LEAF_SIZE)]
+    records[7]["item"] |= {"content": TOKEN, "status": "superseded", "supersededById": "absent"}
+    records[50]["item"] |= {"status": "superseded", "supersededById": "051"}
+    unscreened(knowl, lambda: fill(knowl, *records))
+    knowl.run("forget", "051")
+    knowl.run("erase", "060", "--confirm")
+    knowl.store("Mine", None, "--local")
+    knowl.run("export", "good.knowl")
+
+    def checks():
+        report = knowl.json("audit", code=1)
+        with monkeypatch.context() as alone:
+            alone.setattr("knowlvcs.upkeep.audit.vet_main", lambda *_: (IdTable(1), None))
+            assert knowl.json("audit", code=1) == report
+        return [finding["check"] for finding in report["findings"]]
+
+    assert checks() == ["secrets", "links", "links"]
+    with knowl.open() as project, project.read() as view:
+        nodes = [oid for oid, _ in view.main.state.trees.nodes(view.main.state.root)]
+    for oid in (object_with(knowl, "Text 20."), *nodes):
+        spoil_object(knowl, oid)
+        assert "objects" in checks()
+        knowl.run("import", "good.knowl")

@@ -11,7 +11,7 @@ from knowlvcs.app.detached import start_detached
 from knowlvcs.checkout.git import git_top
 from knowlvcs.errors import KnowlError
 from knowlvcs.projections.cards.deck import Deck
-from knowlvcs.projections.cards.projection import bring_up, deck_without_waiting
+from knowlvcs.projections.cards.following import bring_up, deck_without_waiting
 from knowlvcs.projections.findings import WARNING, Finding
 from knowlvcs.store import location
 from knowlvcs.store.host import Host

@@ -3,7 +3,6 @@
 from knowlvcs.app.browsing.chronicle import Chronicle
 from knowlvcs.app.browsing.moments import Moment
 from knowlvcs.app.reading import Detail, Evidence
-from knowlvcs.checkout.citations.locating import label
 from knowlvcs.checkout.citations.reports import Verdict, cited_place
 from knowlvcs.checkout.citations.tree import Tree
 from knowlvcs.errors import NotFoundError
@@ -18,6 +17,7 @@ from knowlvcs.knowledge.changes import has_version
 from knowlvcs.knowledge.edits import is_compressed, is_live
 from knowlvcs.knowledge.item import Item
 from knowlvcs.knowledge.keys import ITEMS
+from knowlvcs.knowledge.paths import label
 from knowlvcs.objects.codec import to_bytes, to_text
 from knowlvcs.projections.indexes import with_index
 from knowlvcs.results import Result

@@ -7,12 +7,13 @@ from hashlib import sha1
 from itertools import islice
 from pathlib import Path
 
-from knowlvcs.checkout.citations.locating import label, scored_spans
+from knowlvcs.checkout.citations.locating import scored_spans
 from knowlvcs.checkout.citations.source import Lines, Source, bare, digest, keys_of
 from knowlvcs.checkout.citations.tree import Tree, UnreadableError
 from knowlvcs.checkout.citations.wrapping import unwrapped_digest
 from knowlvcs.errors import InvalidInputError
 from knowlvcs.knowledge.citations import MAX_CHARACTERS, MAX_LINES, MAX_SURROUNDINGS, Anchor
+from knowlvcs.knowledge.paths import label
 from knowlvcs.knowledge.secrets.screen import SecretScreen
 from knowlvcs.paths import typed_path
 

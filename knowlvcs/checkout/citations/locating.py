@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from knowlvcs.checkout.citations.source import Lines, Source, Span, bare, digest, indent
 from knowlvcs.checkout.citations.tree import Tree
+from knowlvcs.knowledge.paths import label
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,11 +39,6 @@ class Place:
 
 def cited_lines(anchor: Anchor) -> Lines | None:
     return (anchor["lines"][0], anchor["lines"][1]) if anchor["lines"] else None
-
-
-def label(path: str, lines: Lines | None) -> str:
-    """A place as it is typed to cite it."""
-    return path if not lines else f"{path}:{lines[0]}" + f"-{lines[1]}" * (lines[1] != lines[0])
 
 
 def _a_few(names: list[str]) -> str:

@@ -12,7 +12,6 @@ from knowlvcs.checkout.citations.locating import (
     Place,
     cited_lines,
     gone,
-    label,
     locate,
     one_each,
     standing,
@@ -21,7 +20,7 @@ from knowlvcs.checkout.citations.tree import Tree
 from knowlvcs.knowledge.citations import Anchor, Citation, Glance, anchor_in, anchors_of
 from knowlvcs.knowledge.evidence import Evidence
 from knowlvcs.knowledge.item import Item
-from knowlvcs.knowledge.paths import without_lines
+from knowlvcs.knowledge.paths import label, without_lines
 from knowlvcs.knowledge.record import Record
 from knowlvcs.objects.envelope import Objects
 

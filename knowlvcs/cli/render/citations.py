@@ -3,18 +3,18 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from knowlvcs.app.reading import Citation, Verdict, label
-from knowlvcs.app.terms import Item
+from knowlvcs.app.terms import Item, label
 from knowlvcs.cli.render.terminal import paint, safe, safe_lines
 
 if TYPE_CHECKING:
     from knowlvcs.app.checking import Checked
+    from knowlvcs.app.reading import Citation, Verdict
 
 _COLOURS = {"intact": "green", "moved": "cyan", "changed": "yellow", "gone": "red"}
 _SIGN_COLOURS = {"-": "red", "+": "green"}
 
 
-def citation_line(citation: Citation) -> str:
+def citation_line(citation: "Citation") -> str:
     return f"{paint(citation.state.ljust(7), _COLOURS[citation.state])}  {safe(label(citation.path, citation.lines))}"
 
 
@@ -28,14 +28,14 @@ def cited_lines(item: Item) -> Iterator[str]:
         yield f"Once it holds for the changed code, run `knowl update {safe(item.id)} --confirm`."
 
 
-def verdict_lines(verdict: Verdict) -> Iterator[str]:
+def verdict_lines(verdict: "Verdict") -> Iterator[str]:
     was = f" (was {safe(verdict.cited)})" * (verdict.cited != label(verdict.path, verdict.lines))
     yield citation_line(verdict) + paint(was + " (a path that it names)" * verdict.is_named, "dim")
     for line in safe_lines(verdict.difference) if verdict.difference else ():
         yield "    " + paint(line, _SIGN_COLOURS.get(line[:1], "dim"))
 
 
-def next_steps(item_id: str, verdicts: Sequence[Verdict]) -> Iterator[str]:
+def next_steps(item_id: str, verdicts: Sequence["Verdict"]) -> Iterator[str]:
     update, broken = f"knowl update {safe(item_id)}", [one for one in verdicts if not one.holds]
     if any(one.state == "changed" for one in broken):
         yield f"If it still holds, run `{update} --confirm`. If not, add --content to correct it."

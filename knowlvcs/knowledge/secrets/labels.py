@@ -5,7 +5,6 @@ Every repeat in the patterns that search a text has a bound, so their time is li
 
 import re
 from collections.abc import Iterator
-from string import ascii_letters, digits
 
 from knowlvcs.knowledge.secrets.values import is_placeholder, looks_chosen, looks_generated
 
@@ -52,7 +51,7 @@ _IN_A_COMMAND = (
 
 _NAME_LENGTH = 40
 _MOST_SIGNS = 3
-_IN_A_NAME = ascii_letters + digits + "_.-"
+_IN_A_NAME = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-"
 # Most keys are no credentials, so "key" counts only after one of these words, in a variable or in a URL.
 _SECRET_KEYS = (
     *("api", "access", "secret", "private", "auth", "app", "account", "admin", "client", "consumer", "hmac"),

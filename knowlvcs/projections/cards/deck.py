@@ -6,12 +6,12 @@ import sqlite3
 from collections.abc import Iterable, Sequence
 
 from knowlvcs.knowledge.paths import covers, lineage, plain, specificity
+from knowlvcs.store.local.hook_files import CARDS_FILE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-CARDS_FILE = "hooks.db"
 CARDS_VERSION = 3
 
 # A reader meets a lock only in the instant in which another process opens or closes the file.

@@ -17,10 +17,11 @@ from knowlvcs.knowledge.state import Change
 from knowlvcs.knowledge.tags import split_tags
 from knowlvcs.objects.codec import compact, to_bytes
 from knowlvcs.objects.envelope import Objects
-from knowlvcs.projections.cards.deck import CARDS_FILE, CARDS_VERSION
+from knowlvcs.projections.cards.deck import CARDS_VERSION
 from knowlvcs.projections.files.markdown import one_line
 from knowlvcs.projections.layers import FIRST_LAYER, LAYER_TABLES, LayeredDatabase, shown, shown_tally
 from knowlvcs.projections.search.words import searchable, varies_by_python
+from knowlvcs.store.local.hook_files import CARDS_FILE
 
 _TITLE_LIMIT, _CONTENT_LIMIT, _REASONING_LIMIT, _TAGS_LIMIT = 150, 600, 200, 200
 # A model reads anything like a tag as the end of our frame, or as its host speaking.

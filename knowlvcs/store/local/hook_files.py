@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 # All of these are in the store's folder.
+CARDS_FILE = "hooks.db"
 SESSIONS_FOLDER = "sessions"
 RETRIEVALS_FILE = "retrievals.log"
 FAILURE_FILE = "hook.failed"
