@@ -192,8 +192,22 @@ def shared_map(
     """A job's results, in the order of its batches. The job, its batches and its results must pickle.
 
     This process does a batch whenever it has no result to give. `here` is the way to do that, if it is another.
+    Batches are gathered ahead of their turn, so an error in gathering one is held until its turn comes.
     """
-    here, rest = here or job, iter(batches)
+    errors: list[Exception] = []
+
+    def gathered() -> Iterator[T]:
+        try:
+            yield from batches
+        except Exception as error:
+            errors.append(error)
+
+    yield from _share(job, gathered(), here or job)
+    if errors:
+        raise errors.pop()
+
+
+def _share(job: Callable[[T], R], rest: Iterator[T], here: Callable[[T], R]) -> Generator[R, None, None]:
     if len(first := list(islice(rest, SMALL + 1))) <= SMALL:
         yield from map(here, first)
         return

@@ -105,6 +105,19 @@ def test_an_error_here_waits_for_that_of_a_slow_helper(started_helper, tmp_path)
         )
 
 
+@pytest.mark.parametrize("before", [crew.SMALL, 3 * crew.SMALL])
+@pytest.mark.parametrize(("last", "error"), [("1", LookupError), ("1 / 0", ZeroDivisionError)])
+def test_an_error_in_gathering_batches_waits_its_turn(started_helper, before, last, error):
+    def batches():
+        yield from ["1"] * (before - 1) + [last]
+        raise LookupError
+
+    taken = []
+    with pytest.raises(error):
+        taken.extend(shared_map(eval, batches()))
+    assert taken == [1] * (before - (last != "1"))
+
+
 def test_the_last_batches_are_taken_back_from_a_slow_helper(started_helper, tmp_path):
     steps = [waiting_for(tmp_path / "go"), f"{making(tmp_path / 'go')} or 2", 3]
     pids, numbers = zip(*shared_map(eval, map(pid_and, steps)), strict=True)

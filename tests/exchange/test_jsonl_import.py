@@ -116,6 +116,12 @@ def test_a_damaged_file_is_refused_by_its_fault(knowl, spoil, said):
     assert said in knowl.refuse("import", "-", stdin=spoil(RICH.read_bytes()))
 
 
+def test_a_failed_checksum_that_was_read_ahead_still_explains_a_bad_line(knowl, cramped, monkeypatch):
+    monkeypatch.setattr("knowlvcs.crew.SMALL", 1000)  # So every batch is gathered before the first is read.
+    spoilt = RICH.read_bytes().replace(b'"active"', b'"act"ve"', 1)
+    assert "checksum" in knowl.refuse("import", "-", stdin=spoilt)
+
+
 @pytest.mark.parametrize(
     "saved",
     [

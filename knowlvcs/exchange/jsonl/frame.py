@@ -103,7 +103,8 @@ class Frame:
 
     def __init__(self, source: InputFile, *, ignore_checksum: bool = False) -> None:
         self._ignore_checksum = ignore_checksum
-        self._batches = self._checked_batches(source)
+        self._fault: InvalidInputError | None = None
+        self._batches = self._noting_a_fault(self._checked_batches(source))
 
     def raw_lines(self) -> Iterator[RawLine]:
         return chain.from_iterable(self._batches)
@@ -112,6 +113,15 @@ class Frame:
         """Read on to the checksum before reporting a bad line, since a failed checksum is the better explanation."""
         for _ in self._batches:
             pass
+        if self._fault:  # Reading ahead came to it first.
+            raise self._fault
+
+    def _noting_a_fault(self, batches: Iterator[list[RawLine]]) -> Iterator[list[RawLine]]:
+        try:
+            yield from batches
+        except InvalidInputError as error:
+            self._fault = error
+            raise
 
     def _checked_batches(self, source: InputFile) -> Iterator[list[RawLine]]:
         digest, count = sha256(), 0
