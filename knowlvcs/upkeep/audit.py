@@ -46,18 +46,22 @@ START_OVER = (
 )
 
 
-def _shows_secret(view: View, screen: SecretScreen, key: str, records: list[Record]) -> bool:
-    return any(any(secrets_in(screen, view.txn, key, record)) for record in filter(is_live, records))
+def _secret_fields(view: View, screen: SecretScreen, key: str, *records: Record | None) -> str:
+    """The fields in which the live among these records show a secret, as a list in words."""
+    live = (record for record in records if record and is_live(record))
+    found = (field for record in live for field, _ in secrets_in(screen, view.txn, key, record))
+    return ", ".join(dict.fromkeys(found))
 
 
 def _secret_finding(view: View, screen: SecretScreen, key: str, kinds: set[str]) -> Finding:
     erase = f"`knowl erase {shlex.quote(key.removeprefix(ITEMS))}"
     place, fix = "in its history", f"run {erase}`"
     with suppress(DamagedError):  # Damage has a finding of its own.
-        records = [record for side in (*view, *view.holding(key)) if (record := side.state.record(key))]
+        branches = view.holding(key)
+        records = [record for side in (*view, *branches) if (record := side.state.record(key))]
         load = view.main.state.storage.load
         proposed = [load(one.record) for one in waiting(view.txn) if one.key == key]
-        if _shows_secret(view, screen, key, proposed) and not _shows_secret(view, screen, key, records):
+        if _secret_fields(view, screen, key, *proposed) and not _secret_fields(view, screen, key, *records):
             place, fix = (
                 "in a proposal",
                 f"run `knowl review reject {shlex.quote(name_in(key))}` and `knowl gc --apply`",
@@ -69,10 +73,13 @@ def _secret_finding(view: View, screen: SecretScreen, key: str, kinds: set[str])
         elif not records:
             place, fix = "in commits that are fetched but not pulled", f"run `knowl pull` and {erase}`"
         elif live := next(filter(is_live, records), None):
-            if fields := dict.fromkeys(field for field, _ in secrets_in(screen, view.txn, key, live)):
-                place = f"now, in {', '.join(fields)}"
+            if fields := _secret_fields(view, screen, key, live):
+                place = f"now, in {fields}"
             else:
                 fix = f"run {erase} --keep-current`"
+                for side in branches:
+                    if fields := _secret_fields(view, screen, key, side.state.record(key)):
+                        place = f"now, in {fields}, on the branch {side.branch.name}"
     return Finding(
         "secrets",
         ERROR if screen.enabled else WARNING,
@@ -121,7 +128,7 @@ def _leftover_findings(project: Project, survey: Survey) -> Iterator[Finding]:
         yield Finding("erasures", WARNING, message, _RUN_GC, {"ids": [name_in(key)]})
     for folder in leftovers(project):
         message = f"{folder.name} is from an unfinished compaction or large write, and may hold erased text."
-        yield Finding("database", WARNING, message, _RUN_GC)
+        yield Finding("database", WARNING, message, "Unless that is still running, run `knowl gc --apply`.")
 
 
 def _hole_findings(view: View) -> Iterator[Finding]:

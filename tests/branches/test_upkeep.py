@@ -51,6 +51,18 @@ def test_undo_takes_back_a_write_on_its_own_branch_and_then_a_landing(ana):
     ana.run("audit")
 
 
+def test_audit_names_the_branch_on_which_a_secret_is_current(ana):
+    token = "gh" + "p_" + "a1" * 18
+    (item,) = ana.json("list")
+    ana.begin("queue", "NATS")
+    ana.run("update", item["id"], "--reasoning", token, "--allow-secret")
+    (finding,) = ana.json("audit", code=1)["findings"]
+    assert finding["message"].endswith("now, in reasoning, on the branch queue.")
+    ana.run(*finding["fix"].split("`")[1].split()[1:], "--confirm")
+    assert (ana.json("audit")["findings"], ana.titles()) == ([], NATS)
+    assert not places(ana.root, token)
+
+
 def test_status_and_the_graph_show_branches(ana):
     ana.begin("queue", "NATS")
     assert ana.json("status")["branches"] == {"current": "queue", "changes": 1, "open": 1, "abandoned": 0}
