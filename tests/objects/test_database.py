@@ -233,3 +233,23 @@ def test_a_file_cut_inside_a_large_object_is_damage_and_no_crash(database):
     script = f"with database.read() as txn: txn.raw({oid!r})"
     done = subprocess.run([sys.executable, "-c", PRELUDE + script, database.folder], capture_output=True)
     assert done.returncode == 1 and b"is damaged" in done.stderr
+
+
+def test_a_write_that_would_copy_many_pages_moves_to_a_new_file(database, monkeypatch):
+    page, chance, bodies = database.environment().lmdb.stat()["psize"], random.Random(1), {}
+    monkeypatch.setattr(environment, "COPIED_SIZE", 20 * page)
+
+    def moves(rows, size=10):
+        before = database.generation_folder()
+        with database.write() as txn:
+            for _ in range(rows):
+                body = chance.randbytes(size)
+                bodies[txn.put(KIND, (), body)] = body
+        return database.generation_folder() != before
+
+    assert not moves(200, page // 5)  # An empty file has no pages to copy.
+    assert (moves(20), moves(21)) == (False, True)
+    assert moves(2000, page // 5)
+    assert (moves(21), moves(200)) == (False, True)  # A larger file is worth more copying.
+    with database.read() as txn:
+        assert {oid: txn.get(oid).body for oid in bodies} == bodies

@@ -162,7 +162,7 @@ class Database:
         if (features := self._features | transaction.features() | transaction.new_features) != self._features:
             generations.require_features(self.folder, self._header(), features)
         # A process whose PID is taken has no LMDB lock on this file, and so cannot change it at all.
-        if rows and (needs_new_file or environment.pid_is_taken):
+        if rows and (needs_new_file or environment.pid_is_taken or environment.copies_too_much(rows)):
             self._move(lambda old: transaction.laid_over(old.stored(b"")), size)
         elif rows:
             environment.make_room(rows, size)

@@ -23,6 +23,9 @@ DATA_FILE = "data.mdb"
 _FILE_IS_MAP = sys.platform == "win32"
 HEADROOM = (8 if _FILE_IS_MAP else 64) * 2**20
 FILL_SIZE = 16 * 2**20
+# A write in place may copy so many bytes of pages, or this share of a larger file, which costs more to replace.
+COPIED_SIZE = 48 * 2**20
+_COPIED_SHARE = 1 / 6
 
 _OPEN_RETRIES = 10
 _RESIZE_WAIT_SECONDS = 60
@@ -251,6 +254,11 @@ class Environment:
                 else:
                     self._active += 1
                     return transaction
+
+    def copies_too_much(self, rows: int) -> bool:
+        """LMDB holds a copy of each page that a write touches, and ids scatter its rows over all the pages."""
+        used = self.used_size()
+        return min(used, rows * self.lmdb.stat()["psize"]) > max(COPIED_SIZE, _COPIED_SHARE * used)
 
     def make_room(self, rows: int, size: int) -> None:
         """Grow the map past the most that a write could need, so that it never has to retry."""
