@@ -24,7 +24,8 @@ from knowlvcs.app.writing import writing
 from knowlvcs.knowledge.keys import ITEMS
 from knowlvcs.refs.ancestry import walk
 from knowlvcs.store import editing
-from knowlvcs.times import format_time
+from knowlvcs.store.authoring import Author
+from knowlvcs.times import days_between, format_time
 
 COUNT, COMMITS, DAYS, BRANCHES, PROPOSALS = 100_000, 50_000, 365, 200, 30
 RUNS = 7
@@ -56,6 +57,7 @@ def edit(folder):
                         by_agent = chance.random() < 0.7
                         project.host = Host(client="agent", session=f"s{number}") if by_agent else Host()
                     write.now = format_time(start + timedelta(days=DAYS * (number + 1) / COMMITS))
+                    write.author = Author(project, write.config, write.following, write.txn, write.now)
                     # The first item gets 100 versions.
                     located = write.find(ids[0] if number % 500 == 0 else chance.choice(ids))
                     editing.apply(write, located, {"content": prose(chance, 100)})
@@ -72,6 +74,8 @@ def pages(folder):
         busy = next(view.shared.state.keys(ITEMS)).removeprefix(ITEMS)
         commits = list(walk(view.txn, [view.shared.head]))
     middle, session = commits[len(commits) // 2], next(one.session for one in commits[-100:] if one.session)
+    if days_between(middle.time, commits[0].time) < DAYS / 3:
+        raise RuntimeError("The commits are not spread over the year, so the past would be today.")
     query, long_ago = quote(prose(random.Random(1), 4)), middle.time[:10]
     return {
         "Overview": "/",
