@@ -1,7 +1,7 @@
 """Deleting, undoing, erasing and copying, in a store that has branches."""
 
 from tests.branches.conftest import Person
-from tests.upkeep.traces import PADDING, git_holds, places
+from tests.upkeep.traces import PADDING, follow, git_holds, places
 
 DECK, NATS = ["Deck limit"], ["Deck limit", "NATS"]
 
@@ -58,7 +58,7 @@ def test_audit_names_the_branch_on_which_a_secret_is_current(ana):
     ana.run("update", item["id"], "--reasoning", token, "--allow-secret")
     (finding,) = ana.json("audit", code=1)["findings"]
     assert finding["message"].endswith("now, in reasoning, on the branch queue.")
-    ana.run(*finding["fix"].split("`")[1].split()[1:], "--confirm")
+    follow(ana, finding, "--confirm")
     assert (ana.json("audit")["findings"], ana.titles()) == ([], NATS)
     assert not places(ana.root, token)
 

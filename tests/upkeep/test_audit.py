@@ -14,7 +14,7 @@ from knowlvcs.refs.names import MAIN, REF_SPACE, REFLOG_SPACE, move_ref
 from knowlvcs.store.view import View
 from tests.exchange.servers import local_hub  # noqa: F401
 from tests.support import RICH, item_record, write_export
-from tests.upkeep.traces import cloned, files_of, object_with, places, spoil, spoil_object
+from tests.upkeep.traces import cloned, files_of, follow, object_with, places, spoil, spoil_object
 
 TOKEN = "gh" + "p_" + "a1" * 18
 TIME = "2026-01-01T00:00:00.000Z"
@@ -24,14 +24,6 @@ def findings(knowl, code=1):
     report = knowl.json("audit", code=code)
     assert report["ok"] == (code == 0)
     return report["findings"]
-
-
-def follow(knowl, finding, *options):
-    """Run the commands that a finding's advice quotes."""
-    *first, last = (command.split()[1:] for command in finding["fix"].split("`")[1::2])
-    for command in first:
-        knowl.run(*command)
-    knowl.run(*last, *options)
 
 
 def fill(knowl, *records):

@@ -5,7 +5,7 @@ import pytest
 from knowlvcs.store.local import forget_log
 from tests.exchange.servers import local_hub  # noqa: F401
 from tests.support import item_record, write_export
-from tests.upkeep.traces import cloned, git_holds, places, spoil
+from tests.upkeep.traces import cloned, follow, git_holds, places, spoil
 
 REASON = "zq7superseded4elsewhere"
 
@@ -179,7 +179,7 @@ def test_a_damaged_row_hides_no_other_and_can_be_dropped(knowl, remedy):
     (finding,) = knowl.json("audit", code=1)["findings"]
     assert places(knowl.root, REASON)
     if remedy == "prune":
-        knowl.run(*finding["fix"].split("`")[1].split()[1:])
+        follow(knowl, finding)
     else:
         knowl.run("erase", first, "--confirm")
         assert places(knowl.root, REASON) == set()

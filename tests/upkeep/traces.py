@@ -1,4 +1,4 @@
-"""Searching bytes for a text, however it is wrapped, and reaching into a store's rows."""
+"""Searching bytes for a text, however it is wrapped, reaching into a store's rows, and following audit's advice."""
 
 import re
 import subprocess
@@ -92,3 +92,11 @@ def cloned(machine, source, name="clone"):
     clone = machine(name, init=False)
     clone.run("clone", source, ".")
     return clone
+
+
+def follow(knowl, finding, *options):
+    """Run the commands that a finding's advice quotes."""
+    *first, last = (command.split()[1:] for command in finding["fix"].split("`")[1::2])
+    for command in first:
+        knowl.run(*command)
+    knowl.run(*last, *options)
