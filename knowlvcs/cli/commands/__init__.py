@@ -1,1 +1,1 @@
-"""The commands, a module for each family."""
+"""The commands, a folder for each subject and a module for each family."""

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from knowlvcs.app import items, reading
 from knowlvcs.app.terms import Item, Project, codec
-from knowlvcs.cli.commands.writing import outcome_output
+from knowlvcs.cli.commands.items.writing import outcome_output
 from knowlvcs.cli.invocation import Output
 from knowlvcs.cli.options import AllowSecret, ItemArgument
 from knowlvcs.errors import InvalidInputError, KnowlError

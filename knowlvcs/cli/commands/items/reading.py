@@ -73,7 +73,7 @@ def show_item(
     Example: knowl show 4aa5 --at HEAD~3
     """
     if at is None and reading.means_revision(project, name):
-        from knowlvcs.cli.commands.log import commit_output
+        from knowlvcs.cli.commands.past.log import commit_output
 
         return commit_output(project, name, history_for(private))
     detail = reading.get_item(project, name, at=at, retrieval=True, pending=True)

@@ -7,8 +7,8 @@ from typing import Annotated
 from knowlvcs.app.past import snapshots
 from knowlvcs.app.past.snapshots import RestoreReport
 from knowlvcs.app.terms import Project, history_for
-from knowlvcs.cli.commands.checks import finding_lines
-from knowlvcs.cli.commands.rewind import rewound_lines
+from knowlvcs.cli.commands.past.rewind import rewound_lines
+from knowlvcs.cli.commands.upkeep.checks import finding_lines
 from knowlvcs.cli.invocation import Output, host
 from knowlvcs.cli.options import Private, argument, option
 from knowlvcs.cli.render import terminal

@@ -59,7 +59,7 @@ def review(
     if decision:
         return _decide(project, decision, names or None)
     if terminal.is_terminal() and sys.stdin.isatty() and not (only_list or patch or as_json):
-        from knowlvcs.cli.commands.review_walk import walk
+        from knowlvcs.cli.commands.review.walk import walk
 
         walk(project)
         return None

@@ -36,7 +36,7 @@ def conflicts(project: Project) -> Output:
 
 
 def resolve_in_editor(project: Project, name: str, field: str | None, allow_secret: bool = False) -> Resolved:
-    from knowlvcs.cli.commands.editor import edit_text
+    from knowlvcs.cli.commands.items.editor import edit_text
 
     reports = [
         edit_text(marked.text, partial(conflicting.resolve_with, project, marked, allow_secret=allow_secret))

@@ -16,8 +16,8 @@ from knowlvcs.app.review.queue import OpenConflict
 from knowlvcs.app.terms import Project
 from knowlvcs.app.trust import held, rejecting
 from knowlvcs.app.trust.held import HeldEntry
-from knowlvcs.cli.commands.conflicts import resolve_in_editor
-from knowlvcs.cli.commands.editor import edit_fields
+from knowlvcs.cli.commands.exchange.conflicts import resolve_in_editor
+from knowlvcs.cli.commands.items.editor import edit_fields
 from knowlvcs.cli.keys import ask_key
 from knowlvcs.cli.render.queue import entry_lines
 from knowlvcs.cli.render.terminal import paint, say, warn

@@ -1,0 +1,1 @@
+"""Commands that follow the code: its citations and its branches."""

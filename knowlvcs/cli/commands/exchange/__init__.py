@@ -1,0 +1,1 @@
+"""Commands that carry memory to and from peers and files."""

@@ -1,0 +1,1 @@
+"""Commands that show history, or go back in it."""

@@ -1,0 +1,1 @@
+"""Commands that set a project up, or serve it to an agent or a browser."""

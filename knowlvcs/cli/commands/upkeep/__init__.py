@@ -1,0 +1,1 @@
+"""Commands that report on a store, mend it and clear it out."""
